@@ -1,0 +1,61 @@
+"""Installs gazeseg in a virtual environment beside this checkout, and runs it. It needs only Python.
+
+python3 scripts/run.py serve [FLAGS]     or any other `gazeseg` command
+python3 scripts/run.py test [FLAGS]      ruff, mypy, then pytest with FLAGS
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("gazeseg needs Python 3.11 or newer")
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    if sys.argv[1] == "test":
+        packages = ["torch==2.13.0", "-e", ".[cpu,train,dev]", "-e", "clients/python[pupil,lsl]"]
+        python = environment(".venv-dev", packages, [ROOT / "clients/python/pyproject.toml"])
+        for tool in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["pytest", *sys.argv[2:]]):
+            run([python, "-m", *tool])
+        return
+    sources = [path for folder in ("service", "model_export") for path in sorted((ROOT / folder).rglob("*"))]
+    python = environment(".venv", [".[cpu]"], [path for path in sources if path.is_file() and path.suffix != ".pyc"])
+    command = [python, "-P", "-m", "gazeseg", *sys.argv[1:]]
+    if os.name == "nt":
+        sys.exit(subprocess.call(command))
+    os.execv(python, command)
+
+
+def environment(name: str, packages: list[str], sources: list[Path]) -> str:
+    """Gives its Python. It installs again only after a change, or if the last install did not finish."""
+    folder = ROOT / name
+    python = str(folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
+    contents = b"".join(path.read_bytes() for path in (ROOT / "pyproject.toml", Path(__file__), *sources))
+    stamp, digest = folder / "installed", hashlib.sha256(bytes(folder) + contents).hexdigest()
+    if not stamp.exists() or stamp.read_text() != digest:
+        print(f"Installing into {folder}", file=sys.stderr)
+        # A half-done install can leave a package that pip takes for whole.
+        venv.create(folder, with_pip=True, clear=not stamp.exists(), symlinks=os.name != "nt")
+        stamp.unlink(missing_ok=True)
+        run([python, "-m", "pip", "install", "--disable-pip-version-check", "--quiet", *packages])
+        stamp.write_text(digest)
+    return python
+
+
+def run(command: list[str]) -> None:
+    if status := subprocess.call(command, cwd=ROOT):
+        sys.exit(status)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)

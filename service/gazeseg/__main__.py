@@ -1,0 +1,3 @@
+from gazeseg.cli import main
+
+main()

@@ -1,0 +1,147 @@
+"""A session's WebSocket. Receiving, applying and sending each run apart, so that none waits for another."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
+
+from gazeseg.api.errors import error_response
+from gazeseg.api.service import Service
+from gazeseg.errors import GazesegError, SessionNotFound, TooLarge, TooMany, Unavailable
+
+router = APIRouter()
+Result = TypeVar("Result")
+
+_PROTOCOL = "gazeseg"
+_PAGE = 200
+_MOST_WAITING = 256
+_SOCKETS_PER_SESSION_ALLOWED = 4
+_ENDED, _NOT_FOUND, _TRY_AGAIN = 1000, 4404, 1013
+
+
+@router.websocket("/v1/sessions/{session_id}/stream")
+async def stream(
+    socket: WebSocket, session_id: str, after: Annotated[int, Query(ge=0, le=2**53)] = 0, acks: bool = False
+) -> None:
+    service: Service = socket.app.state.service
+    try:
+        if service.news.subscribers >= _SOCKETS_PER_SESSION_ALLOWED * service.settings.max_sessions:
+            raise TooMany("too many WebSockets are open: close some")
+        await service.decodes.run(service.sessions.store.events, session_id, after, 1)
+    except GazesegError as error:
+        await socket.send_denial_response(error_response(socket.scope, error.status, error.code, str(error)))
+        return
+    await socket.accept(_PROTOCOL if _PROTOCOL in socket.scope["subprotocols"] else None)
+    await _Connection(socket, service, session_id, after, acks).run()
+
+
+class _Connection:
+    def __init__(self, socket: WebSocket, service: Service, session_id: str, after: int, acks: bool) -> None:
+        self._socket, self._service, self._id = socket, service, session_id
+        self._after, self._acks = after, acks
+        self._waiting: list[bytes | str | GazesegError] = []
+        self._waiting_bytes = 0
+        self._has_work, self._has_room = asyncio.Event(), asyncio.Event()
+        self._hung_up = False
+        self._unsent_ack: int | None = None
+
+    async def run(self) -> None:
+        with self._service.news.bell(self._id) as self._bell:
+            receiving, applying, sending = (
+                asyncio.create_task(job()) for job in (self._receive, self._apply, self._send)
+            )
+            try:
+                await asyncio.wait([applying, sending], return_when=asyncio.FIRST_COMPLETED)
+                if sending.done() and isinstance(sending.exception(), WebSocketDisconnect | RuntimeError):
+                    await applying  # what the client sent before it left still counts
+                    return
+                if applying.done() and isinstance(applying.exception(), SessionNotFound):
+                    self._bell.set()
+                    await sending  # an ended session may have events left
+                (sending if sending.done() else applying).result()
+                code, reason = _ENDED, "the session has ended"
+            except SessionNotFound as error:
+                code, reason = _NOT_FOUND, error.code
+            except GazesegError as error:
+                self._service.engine.metrics.errors.labels(error.code).inc()
+                code, reason = _TRY_AGAIN, error.code
+            except WebSocketDisconnect:
+                return
+            finally:
+                for task in (receiving, applying, sending):
+                    if not task.cancel():
+                        task.exception()  # marks it as seen
+        if not self._hung_up:
+            with suppress(WebSocketDisconnect, RuntimeError):
+                await self._socket.close(code, reason)
+
+    async def _receive(self) -> None:
+        """Past the limits it stops reading, which slows the sender and loses nothing."""
+        most = self._service.settings.max_json_bytes
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
+            text = message.get("text") or message.get("bytes") or ""
+            self._waiting.append(
+                text if len(text) <= most else TooLarge(f"message: over the limit of {most / 1e6:g} MB")
+            )
+            self._waiting_bytes += len(text)
+            self._has_work.set()
+            if len(self._waiting) >= _MOST_WAITING or self._waiting_bytes > most:
+                self._has_room.clear()
+                await self._has_room.wait()
+        self._hung_up = True
+        self._has_work.set()
+
+    async def _apply(self) -> None:
+        """Takes all that has come in one step, so that under load the cost per message falls."""
+        while self._waiting or not self._hung_up:
+            await self._has_work.wait()
+            self._has_work.clear()
+            texts, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            self._has_room.set()
+            if not texts:
+                continue
+            while delay := self._service.pace.wait_s(self._id, len(texts)):  # noqa: ASYNC110
+                await asyncio.sleep(delay)
+            outcomes = await self._patiently(self._service.sessions.post, self._id, texts)
+            if self._acks and (numbers := [outcome.seq for outcome in outcomes if outcome.seq is not None]):
+                self._unsent_ack = numbers[-1]
+                self._bell.set()
+
+    async def _send(self) -> None:
+        sessions = self._service.sessions
+        while True:
+            self._bell.clear()
+            # Read before the events are, so that a message's events always come before its acknowledgement.
+            ack, self._unsent_ack = self._unsent_ack, None
+            while True:
+                page = await self._patiently(sessions.store.events, self._id, self._after, _PAGE)
+                missed = (
+                    await self._patiently(sessions.snapshot, self._id, page.after) if page.after > self._after else []
+                )
+                for event in (*missed, *page.events):
+                    await self._socket.send_text(event.decode())
+                self._after = max(self._after, page.after + len(page.events))
+                if len(page.events) < _PAGE:
+                    break
+            if ack is not None:
+                await self._socket.send_json({"type": "ack", "seq": ack})
+            if not page.is_open:
+                return
+            # Looking again now and then covers a missed bell, and keeps the session alive.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(1, self._service.settings.session_ttl_s / 3)):
+                    await self._bell.wait()
+
+    async def _patiently(self, call: Callable[..., Result], *arguments: Any) -> Result:
+        """Rides out a restart of Redis or a worker, since a socket has no way to answer 503."""
+        deadline = time.monotonic() + self._service.settings.job_timeout_s
+        while True:
+            try:
+                return await self._service.decodes.run(call, *arguments)
+            except Unavailable:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(0.2)

@@ -1,0 +1,24 @@
+"""The `gazeseg` command."""
+
+import argparse
+from importlib.metadata import version
+
+from gazeseg.commands import check, prepare, segment, serve, worker
+from gazeseg.commands.shell import run_command
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="gazeseg", description="Which object is this person looking at?")
+    parser.add_argument("--version", action="version", version=version("gazeseg"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module, summary in (
+        ("serve", serve, "run the HTTP server"),
+        ("segment", segment, "find the objects in one image, with no server"),
+        ("worker", worker, "run the model for servers that share a Redis"),
+        ("prepare", prepare, "download and prepare a model ahead of its first use"),
+        ("check", check, "compare CUDA's masks with the CPU's, and time both"),
+    ):
+        command = commands.add_parser(name, help=summary, description=summary)
+        module.add_flags(command)
+        command.set_defaults(command=module.run)
+    run_command(parser)

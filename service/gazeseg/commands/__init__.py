@@ -1,0 +1,1 @@
+"""The `gazeseg` command's subcommands, one file each."""

@@ -1,0 +1,26 @@
+"""`gazeseg prepare`: does the first start's work ahead of time, as when an image is built."""
+
+import argparse
+
+from gazeseg.models.bundle import Catalogue
+from gazeseg.settings import load_settings
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", help="a model's name or a bundle's folder (default: gaze)")
+    parser.add_argument(
+        "--precision",
+        nargs="+",
+        choices=["int8", "int7", "fp16", "fp32"],
+        help="for other machines (default: this one's)",
+    )
+
+
+def run(options: argparse.Namespace) -> None:
+    from gazeseg.models.runtime import Runtime, prepare
+
+    settings = load_settings(model=options.model)
+    bundle = Catalogue(settings).default
+    for precision in options.precision or [Runtime(settings).precision]:
+        prepare(bundle, precision, settings)
+        print(f"{bundle.name} is prepared in {precision}, in {settings.cache_dir}")

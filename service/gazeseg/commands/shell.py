@@ -1,0 +1,55 @@
+"""What the project's command lines share."""
+
+import argparse
+import math
+import re
+import sys
+from collections.abc import Callable
+
+from gazeseg.errors import GazesegError
+from gazeseg.logs import configure_logging
+from gazeseg.settings import load_settings
+
+
+def run_command(parser: argparse.ArgumentParser) -> None:
+    """Runs the chosen subcommand. Errors that the user can mend are one line, not a traceback."""
+    # argparse would take "-0.3,0.5" for an option.
+    arguments = [f" {argument}" if re.match(r"-[\d.].*[,;x ]", argument) else argument for argument in sys.argv[1:]]
+    options = parser.parse_args(arguments)
+    try:
+        configure_logging(load_settings().log_format, is_service=getattr(options, "is_service", False))
+        options.command(options)
+    except (GazesegError, OSError) as error:
+        sys.exit(f"{parser.prog}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def positive(kind: Callable[[str], float], most: float = math.inf) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) <= most:
+            raise argparse.ArgumentTypeError("should be above 0" + (f" and at most {most}" if most < math.inf else ""))
+        return value
+
+    return number
+
+
+def numbers(form: str) -> Callable[[str], list[float]]:
+    """Reads a list such as `X,Y[,MS]` or `WxH`."""
+    most = len(re.findall(r"[A-Z]+", form))
+
+    def read(text: str) -> list[float]:
+        try:
+            values = [float(part) for part in re.split(r"\s*[,;xX×]\s*|\s+", text.strip(" ()[]"))]
+        except ValueError:
+            values = []
+        if not most - form.count("[") <= len(values) <= most:
+            raise argparse.ArgumentTypeError(f"should be {form}, with a point for decimals")
+        return values
+
+    return read
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", help="a model's name or a bundle's folder (default: gaze)")
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda"])

@@ -1,0 +1,1 @@
+"""Viewing geometry, coordinate frames and fixation density."""

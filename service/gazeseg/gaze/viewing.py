@@ -1,0 +1,72 @@
+"""Viewing geometry, and sigma: one degree of visual angle in image pixels (Li et al. 2019)."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from gazeseg.gaze.frames import Frame, Size
+
+DEFAULTS = {"monitor_diagonal_in": 22.0, "distance_in": 26.0, "accuracy_deg": 0.5}
+_CM_PER_INCH = 2.54
+
+Positive = Annotated[float, Field(ge=0.01, le=100_000, allow_inf_nan=False)]
+
+
+class Viewing(BaseModel, extra="forbid", frozen=True):
+    """How the image was seen. The defaults are a 22 in monitor at 26 in, and an accuracy of 0.5°."""
+
+    monitor_diagonal_in: Positive | None = None
+    monitor_diagonal_cm: Positive | None = None
+    distance_in: Positive | None = None
+    distance_cm: Positive | None = None
+    pixels_per_degree: Positive | None = Field(
+        None, description="In the frame's pixels. Replaces monitor and distance."
+    )
+    accuracy_deg: float | None = Field(None, ge=0, le=45, allow_inf_nan=False, description="The tracker's error.")
+
+    @model_validator(mode="after")
+    def _check_conflicts(self) -> Self:
+        for names in (("monitor_diagonal_in", "monitor_diagonal_cm"), ("distance_in", "distance_cm")):
+            given = [name for name in (*names, "pixels_per_degree") if getattr(self, name) is not None]
+            if len(given) > 1:
+                raise ValueError(f"give {given[0]} or {given[1]}, not both")
+        return self
+
+
+@dataclass(frozen=True)
+class Scale:
+    pixels_per_degree: float  # of the image, not rounded
+    accuracy_deg: float
+    assumed: dict[str, Any]
+
+    @property
+    def sigma_px(self) -> int:
+        return max(1, math.floor(self.pixels_per_degree + 0.5))
+
+
+def visual_scale(image: Size, viewing: Viewing, frame: Frame) -> Scale:
+    assumed: dict[str, Any] = {}
+
+    def given_or_default(name: str, value: float | None, centimetres: float | None = None) -> float:
+        if centimetres is not None:
+            return centimetres / _CM_PER_INCH
+        return assumed.setdefault(name, DEFAULTS[name]) if value is None else value
+
+    image_diagonal = math.hypot(*image)
+    rect = frame.shown_rect(image)
+    shown_diagonal = math.hypot(*rect[2:])
+    if frame.screen and not frame.image_rect:
+        assumed["image_fills_screen"] = True
+    if viewing.pixels_per_degree is not None:
+        degrees = shown_diagonal / viewing.pixels_per_degree
+    else:
+        inches = given_or_default("monitor_diagonal_in", viewing.monitor_diagonal_in, viewing.monitor_diagonal_cm)
+        distance = given_or_default("distance_in", viewing.distance_in, viewing.distance_cm)
+        if frame.screen:
+            inches *= shown_diagonal / math.hypot(*frame.screen)
+        else:
+            assumed["image_fills_screen"] = True
+        degrees = math.degrees(2 * math.atan(inches / (2 * distance)))
+    return Scale(image_diagonal / degrees, given_or_default("accuracy_deg", viewing.accuracy_deg), assumed)

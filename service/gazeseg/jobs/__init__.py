@@ -1,0 +1,1 @@
+"""The queue and store between requests and the networks, and the worker that batches them."""

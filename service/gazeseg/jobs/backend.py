@@ -1,0 +1,104 @@
+"""What stands between requests and workers. It is implemented in-process and on Redis."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from gazeseg.errors import GazesegError
+from gazeseg.models import Arrays
+from gazeseg.settings import Settings
+
+# Each lane has its own queue and its own thread in a worker, so that encodes never hold up decodes.
+Lane = Literal["encode", "decode"]
+LANES: tuple[Lane, ...] = ("encode", "decode")
+
+
+@dataclass
+class Job:
+    kind: Literal["encode", "fixations", "clicks"]
+    image_id: str
+    model: str
+    inputs: Arrays
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    # The queue sets the rest, the times on its own clock.
+    queued_at: float = 0
+    deadline: float = 0
+    receipt: bytes = b""
+
+    @property
+    def lane(self) -> Lane:
+        return "encode" if self.kind == "encode" else "decode"
+
+
+@dataclass
+class Reply:
+    """The timings travel with the result, so that the process that serves `/metrics` can report them."""
+
+    outputs: Arrays = field(default_factory=dict)
+    error: GazesegError | None = None
+    queue_s: float = 0
+    compute_s: float = 0
+    batch_size: int = 1
+    cache_hit: bool = False
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    id: str
+    provider: str
+    precision: str
+    loaded: list[str]
+
+
+class Store(Protocol):
+    """Images and their features, which expire together once unused for the time to live."""
+
+    def put_image(self, image_id: str, data: bytes, size: tuple[int, int]) -> None: ...
+
+    def image_size(self, image_id: str) -> tuple[int, int] | None:
+        """Also counts as a use."""
+
+    def image_data(self, image_id: str) -> bytes | None: ...
+
+    def delete_image(self, image_id: str) -> bool: ...
+
+    def present(self, image_ids: Sequence[str]) -> list[bool]: ...
+
+    def put_features(self, image_id: str, version: str, features: Arrays) -> None:
+        """Does nothing if the image is gone."""
+
+    def has_features(self, image_id: str, version: str) -> bool: ...
+
+    def features(self, image_id: str, version: str) -> Arrays | None: ...
+
+
+class Queue(Protocol):
+    def run(self, job: Job) -> Reply:
+        """Waits for a worker's reply. Raises `Unavailable` if the queue is full or the deadline passes."""
+
+    def take(self, lane: Lane, worker_id: str, most: int) -> list[Job]:
+        """Waits a moment for one job, then takes whatever else is there. Gives none if none came."""
+
+    def wake(self) -> None:
+        """Ends this process's waits in `take` early, where that is possible."""
+
+    def finish(self, done: Sequence[tuple[Job, Reply]]) -> None: ...
+
+    def depths(self) -> dict[Lane, int]:
+        """Jobs that wait or run."""
+
+    def now(self) -> float:
+        """Seconds on the clock of `Job.deadline`."""
+
+    def announce(self, status: WorkerStatus) -> None:
+        """A worker's heartbeat."""
+
+    def retire(self, worker_id: str) -> None: ...
+
+    def workers(self) -> list[WorkerStatus]: ...
+
+
+def lane_limit(lane: Lane, settings: Settings) -> int:
+    # An encode takes as long as a hundred decodes, and its input is large.
+    return max(settings.max_queue // 4, 1) if lane == "encode" else settings.max_queue

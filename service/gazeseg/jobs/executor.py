@@ -1,0 +1,114 @@
+"""Runs a batch of jobs on the networks."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gazeseg.errors import FeaturesMissing, GazesegError, JobFailed, TimedOut
+from gazeseg.jobs.backend import Job, Reply, Store
+from gazeseg.jobs.cache import BudgetCache
+from gazeseg.models import Arrays
+from gazeseg.models.bundle import Bundle, Catalogue
+from gazeseg.models.gaze_networks import GazeNetworks
+from gazeseg.models.runtime import Runtime
+from gazeseg.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+class Executor:
+    def __init__(self, store: Store, catalogue: Catalogue, settings: Settings, warm_up: bool = True) -> None:
+        self.runtime = Runtime(settings)
+        self._store, self._catalogue = store, catalogue
+        self._networks: dict[str, GazeNetworks] = {}
+        self._loading = threading.Lock()
+        self._on_device = BudgetCache[tuple[str, str], dict[str, Any]](settings.memory_bytes, settings.image_ttl_s)
+        networks = self._networks_of(catalogue.default)
+        if warm_up:
+            networks.warm_up()
+
+    @property
+    def loaded(self) -> list[str]:
+        return list(self._networks)
+
+    def run(self, jobs: Sequence[Job], now: Callable[[], float]) -> Iterator[list[tuple[Job, Reply]]]:
+        """Gives each group's replies as soon as it has them. Fixations on one image share a pass of the network."""
+        groups = defaultdict(list)
+        for job in jobs:
+            groups[(job.image_id, job.model) if job.kind == "fixations" else job.id].append(job)
+        for group in groups.values():
+            started = now()
+            done = [(job, Reply(error=TimedOut())) for job in group if job.deadline <= started]
+            if due := [job for job in group if job.deadline > started]:
+                done += zip(due, self._replies(due), strict=True)
+            for job, reply in done:
+                reply.queue_s = max(started - job.queued_at, 0)
+            yield done
+
+    def forget_expired(self) -> None:
+        """Features must not outlive their image, whichever process deleted it."""
+        keys = self._on_device.keys()
+        for key, present in zip(keys, self._store.present([image_id for image_id, _ in keys]), strict=True):
+            if not present:
+                self._on_device.pop(key)
+
+    def _replies(self, jobs: list[Job]) -> list[Reply]:
+        started = time.perf_counter()
+        try:
+            outputs, cache_hit = self._compute(jobs)
+        except GazesegError as error:
+            return [Reply(error=error) for _ in jobs]
+        except Exception as error:
+            if len(jobs) > 1:  # find the culprit, and spare the rest
+                return [reply for job in jobs for reply in self._replies([job])]
+            logger.exception("a job of kind %s failed", jobs[0].kind)
+            return [Reply(error=JobFailed(f"the model failed ({type(error).__name__}): see the worker's log"))]
+        seconds = time.perf_counter() - started
+        return [Reply(arrays, compute_s=seconds, batch_size=len(jobs), cache_hit=cache_hit) for arrays in outputs]
+
+    def _compute(self, jobs: list[Job]) -> tuple[list[Arrays], bool]:
+        first = jobs[0]
+        bundle = self._catalogue.find(first.model)
+        if first.kind == "encode":
+            if known := self._store.has_features(first.image_id, bundle.version):
+                return [{}], known
+            arrays = self._networks_of(bundle).encode(first.inputs)
+            self._store.put_features(first.image_id, bundle.version, arrays)
+            self._place(first.image_id, bundle, arrays)
+            return [{}], False
+
+        features = self._on_device.get((first.image_id, bundle.version))
+        cache_hit = features is not None
+        if features is None:
+            stored = self._store.features(first.image_id, bundle.version)
+            if stored is None:
+                raise FeaturesMissing(
+                    "the image's features are dropped as fast as they are made: give the cache more memory"
+                )
+            features = self._place(first.image_id, bundle, stored)
+        networks = self._networks_of(bundle)
+        if first.kind == "clicks":
+            return [networks.clicks(features, first.inputs)], cache_hit
+        outputs = networks.fixations(
+            features, {name: np.concatenate([job.inputs[name] for job in jobs]) for name in first.inputs}
+        )
+        ends = np.cumsum([len(job.inputs["points"]) for job in jobs]).tolist()
+        spans = zip([0, *ends], ends, strict=False)
+        return [{name: array[start:end] for name, array in outputs.items()} for start, end in spans], cache_hit
+
+    def _place(self, image_id: str, bundle: Bundle, arrays: Arrays) -> dict[str, Any]:
+        features = self.runtime.place(arrays)
+        self._on_device.put((image_id, bundle.version), features, sum(array.nbytes for array in arrays.values()))
+        return features
+
+    def _networks_of(self, bundle: Bundle) -> GazeNetworks:
+        if bundle.name not in self._networks:
+            with self._loading:
+                if bundle.name not in self._networks:
+                    self._networks[bundle.name] = GazeNetworks(bundle, self.runtime)
+        return self._networks[bundle.name]

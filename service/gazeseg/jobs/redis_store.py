@@ -1,0 +1,79 @@
+"""Images in Redis: one hash each, holding the file, its size and its features, so that they go together."""
+
+from collections.abc import Sequence
+
+from safetensors.numpy import load, save
+
+from gazeseg.jobs.redis_link import RedisLink
+from gazeseg.models import Arrays
+from gazeseg.settings import Settings
+
+_PUT_IMAGE = """
+#!lua
+redis.call('HSET', KEYS[1], 'data', ARGV[1], 'size', ARGV[2])
+redis.call('PEXPIRE', KEYS[1], ARGV[3], 'NX')
+"""
+_SIZE = """
+#!lua flags=allow-oom
+redis.call('PEXPIRE', KEYS[1], ARGV[1], 'GT')
+return redis.call('HGET', KEYS[1], 'size')
+"""
+_PUT_FEATURES = """
+#!lua
+if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) end
+"""
+_PRESENT = """
+#!lua flags=no-writes
+local present = {}
+for i, key in ipairs(KEYS) do present[i] = redis.call('EXISTS', key) end
+return present
+"""
+
+
+class RedisStore:
+    def __init__(self, link: RedisLink, settings: Settings) -> None:
+        self.link = link
+        self._ttl_ms = max(round(settings.image_ttl_s * 1000), 1)
+        self._put_image, self._size, self._put_features, self._present = map(
+            link.script, (_PUT_IMAGE, _SIZE, _PUT_FEATURES, _PRESENT)
+        )
+
+    def put_image(self, image_id: str, data: bytes, size: tuple[int, int]) -> None:
+        with self.link():
+            self._put_image([self.key(image_id)], [data, "{}x{}".format(*size), self._ttl_ms])
+
+    def image_size(self, image_id: str) -> tuple[int, int] | None:
+        with self.link():
+            size = self._size([self.key(image_id)], [self._ttl_ms])
+        if size is None:
+            return None
+        width, height = size.split(b"x")
+        return int(width), int(height)
+
+    def image_data(self, image_id: str) -> bytes | None:
+        with self.link() as redis:
+            return redis.hget(self.key(image_id), "data")
+
+    def delete_image(self, image_id: str) -> bool:
+        with self.link() as redis:
+            return bool(redis.unlink(self.key(image_id)))
+
+    def present(self, image_ids: Sequence[str]) -> list[bool]:
+        with self.link():
+            return [bool(found) for found in self._present([self.key(image_id) for image_id in image_ids])]
+
+    def put_features(self, image_id: str, version: str, features: Arrays) -> None:
+        with self.link():
+            self._put_features([self.key(image_id)], [f"features:{version}", save(features)])
+
+    def has_features(self, image_id: str, version: str) -> bool:
+        with self.link() as redis:
+            return redis.hexists(self.key(image_id), f"features:{version}")
+
+    def features(self, image_id: str, version: str) -> Arrays | None:
+        with self.link() as redis:
+            stored = redis.hget(self.key(image_id), f"features:{version}")
+        return None if stored is None else load(stored)
+
+    def key(self, image_id: str) -> str:
+        return self.link.key("image", image_id)

@@ -1,0 +1,1 @@
+"""Streaming sessions: gaze in as it happens, events out."""

@@ -1,0 +1,1 @@
+"""Masks at the image's size: run lengths and wire formats."""

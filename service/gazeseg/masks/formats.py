@@ -1,0 +1,59 @@
+"""The three forms in which a mask travels."""
+
+import base64
+import math
+from typing import Any
+
+import numpy as np
+from contourpy import contour_generator
+from numpy.typing import NDArray
+from PIL import Image
+from pycocotools import mask as coco
+
+from gazeseg.images import to_png
+from gazeseg.masks.mask import Mask
+
+_MOST_TRACED_PIXELS = 4_000_000
+
+
+def encode_mask(mask: Mask, mask_format: str) -> dict[str, Any]:
+    size = [mask.height, mask.width]
+    if mask_format == "png":
+        return {"size": size, "png": base64.b64encode(mask_png(mask)).decode()}
+    if mask_format == "polygons":
+        return {"size": size, "polygons": _polygons(mask)}
+    rle = coco.frPyObjects({"size": size, "counts": mask.run_lengths.tolist()}, *size)
+    return {"size": size, "counts": rle["counts"].decode()}
+
+
+def mask_png(mask: Mask) -> bytes:
+    """8-bit grey: 255 on the mask, 0 elsewhere."""
+    columns = mask.to_array().T.view(np.uint8)
+    columns *= 255
+    return to_png(Image.fromarray(columns).transpose(Image.Transpose.TRANSPOSE))
+
+
+def _polygons(mask: Mask) -> list[dict[str, Any]]:
+    """Outlines that hold the centres of the mask's pixels. A very large mask is traced on every nth pixel."""
+    left, top, width, height = mask.bbox
+    if not width:
+        return []
+    step = math.ceil(math.sqrt(width * height / _MOST_TRACED_PIXELS))
+    xs, ys = np.arange(left, left + width, step), np.arange(top, top + height, step)
+    # Padding closes the outlines that touch the box.
+    samples = np.pad(mask.contains(xs[:, None], ys), 1)
+    traced: Any = contour_generator(z=samples, fill_type="OuterOffset").filled(0.5, 2)
+    polygons = []
+    for points, offsets in zip(*traced, strict=True):
+        rings = [
+            ((_corners(ring)[:, ::-1] - 1) * step + (left + 0.5, top + 0.5)).clip(0, (mask.width, mask.height)).tolist()
+            for ring in np.split(points, offsets[1:-1])
+        ]
+        polygons.append({"exterior": rings[0], "holes": rings[1:]})
+    return polygons
+
+
+def _corners(closed_ring: NDArray[np.float64]) -> NDArray[np.float64]:
+    leaving = np.diff(closed_ring, axis=0)
+    arriving = np.roll(leaving, 1, axis=0)
+    return closed_ring[:-1][arriving[:, 0] * leaving[:, 1] != arriving[:, 1] * leaving[:, 0]]

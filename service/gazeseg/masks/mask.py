@@ -1,0 +1,117 @@
+"""A binary mask held as run lengths, so that its cost follows its outline and not the image's area."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """`edges` are the rising positions at which the value flips, counted down the columns from a first 0."""
+
+    width: int
+    height: int
+    edges: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64), repr=False)
+
+    @classmethod
+    def from_array(cls, array: NDArray[np.bool_]) -> "Mask":
+        flips = np.diff(np.asarray(array, bool).ravel("F"), prepend=False, append=False)
+        return cls(array.shape[1], array.shape[0], np.flatnonzero(flips))
+
+    @classmethod
+    def from_logits(cls, logits: NDArray[np.float32], width: int, height: int) -> "Mask":
+        """Where `logits`, enlarged bilinearly, are positive.
+
+        Down each column of the image they are piecewise linear, so the crossings are solved for, not searched.
+        """
+        rows, columns = logits.shape
+        inside = logits > 0
+        if not inside.any():
+            return cls(width, height)
+        lit_rows, lit_columns = np.flatnonzero(inside.any(1)), np.flatnonzero(inside.any(0))
+        top, bottom = max(lit_rows[0] - 1, 0), lit_rows[-1] + 2
+
+        place = ((np.arange(width) + 0.5) * (columns / width) - 0.5).clip(0, columns - 1)
+        xs = np.flatnonzero((place > lit_columns[0] - 1) & (place < lit_columns[-1] + 1))
+        left = place[xs].astype(int)
+        band = np.ascontiguousarray(logits[top:bottom].T)
+        slopes = np.diff(band, axis=0, append=band[-1:])
+        values = band[left] + slopes[left] * (place[xs] - left).astype(np.float32)[:, None]
+
+        knots = values.shape[1]
+        signs = np.zeros((len(xs), knots + 2), bool)
+        np.greater(values, 0, out=signs[:, 1:-1])
+        column, after = np.divmod(np.flatnonzero(signs[:, 1:] != signs[:, :-1]), knots + 1)
+        above, below = values[column, np.maximum(after - 1, 0)], values[column, np.minimum(after, knots - 1)]
+        at_border = (after == 0) | (after == knots)
+        crossing = (top + after - 0.5 + above / np.where(at_border, 1, above - below)) * (height / rows) - 0.5
+        # A pixel whose centre is exactly on the crossing is outside, whichever way the sign goes.
+        ys = np.where(below > 0, np.floor(crossing) + 1, np.ceil(crossing))
+        ys = np.where(at_border, (after > 0) * height, ys.clip(0, height)).astype(np.int64)
+        edges, repeats = np.unique(xs[column] * height + ys, return_counts=True)
+        return cls(width, height, edges[repeats % 2 == 1])
+
+    @property
+    def area(self) -> int:
+        return int((self.edges[1::2] - self.edges[::2]).sum())
+
+    @property
+    def bbox(self) -> tuple[int, int, int, int]:
+        """x, y, width and height; all 0 for an empty mask."""
+        if not len(self.edges):
+            return 0, 0, 0, 0
+        first_x, first_y = np.divmod(self.edges[::2], self.height)
+        last_x, last_y = np.divmod(self.edges[1::2] - 1, self.height)
+        top, bottom = (0, self.height - 1) if (first_x != last_x).any() else (first_y.min(), last_y.max())
+        return int(first_x[0]), int(top), int(last_x[-1] - first_x[0] + 1), int(bottom - top + 1)
+
+    @property
+    def run_lengths(self) -> NDArray[np.int64]:
+        """Alternating runs of 0 and 1, as in COCO."""
+        runs = np.diff(self.edges, prepend=0, append=self.width * self.height)
+        return runs if runs[-1] else runs[:-1]
+
+    def contains(self, xs: Any, ys: Any) -> NDArray[np.bool_]:
+        """For whole-number coordinates on the image: arrays that broadcast, or one point."""
+        return self._at(xs * self.height + ys)
+
+    def to_array(self) -> NDArray[np.bool_]:
+        """(height, width)."""
+        runs = self.run_lengths
+        return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(self.width, self.height).T
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.to_array(), dtype)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Mask):
+            return NotImplemented
+        return (self.width, self.height) == (other.width, other.height) and np.array_equal(self.edges, other.edges)
+
+    def __or__(self, other: "Mask") -> "Mask":
+        return self._combine(other, np.logical_or)
+
+    def __sub__(self, other: "Mask") -> "Mask":
+        return self._combine(other, np.greater)
+
+    def _at(self, positions: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return (np.searchsorted(self.edges, positions, "right") & 1).astype(bool)
+
+    def _combine(self, other: "Mask", operation: np.ufunc) -> "Mask":
+        edges = np.sort(np.concatenate([self.edges, other.edges]), kind="stable")
+        values = operation(self._at(edges), other._at(edges))
+        return Mask(self.width, self.height, edges[np.diff(values, prepend=False)])
+
+
+def without_overlaps(masks: Sequence[Mask], ranks: Sequence[Any]) -> list[Mask]:
+    """Gives each shared pixel to the mask of the lowest rank."""
+    result = list(masks)
+    taken = None
+    for index in sorted(range(len(masks)), key=ranks.__getitem__):
+        if taken is not None:
+            result[index] = masks[index] - taken
+        taken = masks[index] if taken is None else taken | masks[index]
+    return result

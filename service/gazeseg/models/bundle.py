@@ -1,0 +1,103 @@
+"""A model on disk: a manifest, ONNX graphs without their weights, and the weights that we trained."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
+
+from gazeseg.errors import InvalidRequest, ModelNotFound, ModelUnavailable
+from gazeseg.models.backbones import Backbone
+from gazeseg.settings import Settings
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+WEIGHTS = "weights.safetensors"
+# An empty initializer's doc string reads "<source>:<tensor>". The source is this, or a key of `backbones`.
+OWN_SOURCE = "own"
+BUILT_IN = Path(__file__).parent / "bundles"
+
+
+class Graph(BaseModel):
+    sources: list[str]
+    reducible: bool = False  # may run in int8 or fp16
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    family: Literal["gaze"]
+    description: str
+    backbones: dict[str, Backbone]
+    graphs: dict[Annotated[str, Field(pattern=r"^\w+$")], Graph]
+    score_threshold: float = Field(ge=0, le=1)
+    training: dict[str, Any] = {}
+
+
+class Bundle:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.name = folder.name if folder.is_symlink() else self.folder.name
+        path = folder / MANIFEST
+        try:
+            fields = from_json(path.read_bytes())
+            if fields["format_version"] > FORMAT_VERSION:
+                raise ModelUnavailable(f"{path} has format {fields['format_version']}: upgrade gazeseg to read it")
+            self.manifest = Manifest.model_validate(fields)
+        except ValidationError as error:
+            raise ModelUnavailable(f"{path} is damaged: {InvalidRequest.from_problems(error.errors())}") from None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ModelUnavailable(f"{path} cannot be read: {error!r}") from None
+        for file in (self.weights, *map(self.graph, self.manifest.graphs)):
+            if not file.is_file():
+                raise ModelUnavailable(f"the bundle lacks {file}")
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / WEIGHTS
+
+    def graph(self, name: str) -> Path:
+        return self.folder / f"{name}.onnx"
+
+    @cached_property
+    def graph_digests(self) -> dict[str, str]:
+        """For each graph, a digest of it and of the weights that fill it."""
+        sources = {name: backbone.sha256 for name, backbone in self.manifest.backbones.items()}
+        sources[OWN_SOURCE] = _digest(self.weights.read_bytes())
+        return {
+            name: _digest(self.graph(name).read_bytes() + "".join(sources[source] for source in graph.sources).encode())
+            for name, graph in self.manifest.graphs.items()
+        }
+
+    @cached_property
+    def version(self) -> str:
+        """Changes with the weights, so that features from one version never reach another's decoder."""
+        return _digest("".join(self.graph_digests.values()).encode())
+
+
+class Catalogue:
+    """The models that can be asked for by name. A request never names a path; only the settings may."""
+
+    def __init__(self, settings: Settings) -> None:
+        if settings.model_dir and not settings.model_dir.is_dir():
+            raise ModelUnavailable(f"GAZESEG_MODEL_DIR: {settings.model_dir} is not a folder")
+        roots = [BUILT_IN, *([settings.model_dir] if settings.model_dir else [])]
+        manifests = [path for root in roots for path in sorted(root.glob(f"[!.]*/{MANIFEST}"))]
+        self.bundles = {path.parent.name: Bundle(path.parent) for path in manifests}
+        if settings.model not in self.bundles and (Path(settings.model) / MANIFEST).is_file():
+            self.default = Bundle(Path(settings.model))
+            self.bundles[self.default.name] = self.default
+        else:
+            self.default = self.find(settings.model)
+
+    def find(self, name: str | None) -> Bundle:
+        if name is None:
+            return self.default
+        if name not in self.bundles:
+            raise ModelNotFound(f"model: there is no {name[:60]!r}; choose from {', '.join(self.bundles)}")
+        return self.bundles[name]
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

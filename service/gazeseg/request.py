@@ -1,0 +1,131 @@
+"""What a caller asks for, whatever the interface."""
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
+from pydantic_core import from_json
+
+from gazeseg.errors import InvalidRequest, TooLarge
+from gazeseg.gaze.frames import Frame, Size
+from gazeseg.gaze.viewing import Viewing
+
+MAX_CLICKS = 256
+MaskFormat = Literal["rle", "png", "polygons"]
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+class Point(BaseModel, extra="forbid"):
+    x: float | None = Field(description="Null or NaN where the tracker lost the eye.")
+    y: float | None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_pairs(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple | np.ndarray) and len(value) == 2:
+            return {"x": value[0], "y": value[1]}
+        if value is None:
+            return {"x": None, "y": None}
+        if not isinstance(value, Mapping | cls):
+            raise ValueError('should be {"x": …, "y": …} or [x, y]')
+        return value
+
+
+class Fixation(Point):
+    duration_ms: float | None = None
+
+    @field_validator("duration_ms")
+    @classmethod
+    def _check_duration(cls, duration: float | None) -> float | None:
+        if duration is None or np.isnan(duration):
+            return None
+        if not 0 <= duration <= 1e12:
+            raise ValueError("should be between 0 and 1e12")
+        return duration
+
+
+class Click(Point):
+    positive: bool = Field(True, description="False marks a place that is not part of the object.")
+
+
+class Body(BaseModel, extra="forbid"):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_left_out(cls, fields: Any) -> Any:
+        if not isinstance(fields, Mapping):
+            raise ValueError("should be a JSON object")
+        return {name: value for name, value in fields.items() if value is not None or name not in cls.model_fields}
+
+
+class Geometry(Body):
+    viewing: Viewing = Viewing()
+    frame: Frame = Frame()
+
+
+class SegmentRequest(Geometry):
+    fixations: list[Fixation] = Field([], description="Noisy, and may lie on many objects or on none.")
+    clicks: list[Click] = Field([], description="Exact, and all about one object.")
+    model: str | None = None
+    mask_format: MaskFormat = "rle"
+    density: bool = Field(False, description="Also return the fixation density map.")
+
+    @model_validator(mode="after")
+    def _check_points(self) -> Self:
+        if not self.model_fields_set & {"fixations", "clicks"}:
+            raise ValueError("needs fixations or clicks")
+        if self.clicks and not any(click.positive for click in self.clicks):
+            raise ValueError("clicks describe one object, so at least one must be positive")
+        return self
+
+
+def parse_json(text: bytes | str) -> Any:
+    """Takes NaN and Infinity too, as Python's own writer gives them."""
+    try:
+        return from_json(text.removeprefix(codecs.BOM_UTF8) if isinstance(text, bytes) else text)
+    except ValueError as error:
+        raise InvalidRequest(f"request: not valid JSON ({error})") from None
+
+
+def parse(schema: type[Schema], fields: Any) -> Schema:
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidRequest.from_problems(error.errors(include_url=False, include_input=False)) from None
+
+
+def parse_request(fields: Any, max_fixations: int) -> SegmentRequest:
+    refuse_too_many(fields, fixations=max_fixations, clicks=MAX_CLICKS)
+    return parse(SegmentRequest, fields)
+
+
+def refuse_too_many(fields: Any, **limits: int) -> None:
+    """Counts the points before anything reads them, so that too many cost nothing."""
+    if isinstance(fields, Mapping):
+        for name, limit in limits.items():
+            if isinstance(points := fields.get(name), list) and len(points) > limit:
+                raise TooLarge(f"{name}: {len(points):,} is over the limit of {limit:,}")
+
+
+@dataclass(frozen=True)
+class Located:
+    """The points that lie on the image, in its pixels, with their places in the request."""
+
+    pixels: NDArray[np.float64]
+    indices: NDArray[np.int64]
+    off_image: int
+    invalid: int
+
+
+def locate(points: Sequence[Point], frame: Frame, image: Size) -> Located:
+    sent = np.array([(point.x, point.y) for point in points], float).reshape(-1, 2)
+    valid = np.isfinite(sent).all(1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        pixels = frame.to_image(sent, image)
+    inside = ((pixels >= 0) & (pixels < image)).all(1)
+    invalid = len(sent) - int(valid.sum())
+    indices = np.flatnonzero(inside)
+    return Located(pixels[indices], indices, len(sent) - invalid - len(indices), invalid)

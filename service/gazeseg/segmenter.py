@@ -1,0 +1,165 @@
+"""The one entry point. The command line and HTTP are shells over it."""
+
+import io
+import math
+import os
+import weakref
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from gazeseg.engine import Engine
+from gazeseg.errors import ImageInUse, ImageNotFound, InvalidImage, TooLarge
+from gazeseg.gaze.viewing import visual_scale
+from gazeseg.jobs.connect import connect, start_worker
+from gazeseg.live.sessions import Sessions
+from gazeseg.masks.mask import Mask, without_overlaps
+from gazeseg.models.bundle import Catalogue
+from gazeseg.models.gaze_objects import clicked_candidate, merge_fixations, share_decodes
+from gazeseg.request import SegmentRequest, locate, parse_request
+from gazeseg.segmentation import ImageInfo, Segmentation, SegmentedObject
+from gazeseg.settings import Settings, load_settings
+
+ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
+
+
+class Segmenter:
+    """Finds the objects under fixations and clicks. Threads may share one, and their work is batched.
+
+    Keyword arguments are settings, such as `model=` or `device=`, and override the `GAZESEG_*` variables.
+    """
+
+    def __init__(self, settings: Settings | None = None, *, warm_up: bool = False, **overrides: Any) -> None:
+        self.settings = load_settings(**((settings.model_dump() if settings else {}) | overrides))
+        self.catalogue = Catalogue(self.settings)
+        store, queue = connect(self.settings)
+        self.engine = Engine(store, queue, self.settings)
+        self.sessions = Sessions(self.engine, self.catalogue, self.settings)
+        self._closers = [weakref.finalize(self, self.sessions.close)]
+        if not self.settings.redis_url:
+            worker = start_worker(store, queue, self.catalogue, self.settings, warm_up)
+            self._closers.append(weakref.finalize(self, worker.stop))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for close in self._closers:
+            close()
+
+    def add_image(self, image: ImageSource, model: str | None = None) -> ImageInfo:
+        """Encodes an image, unless it is cached. It may be a path, a file's bytes, a PIL image or an RGB array."""
+        return self.engine.add_image(self._file_of(image), self.catalogue.find(model))
+
+    def delete_image(self, image_id: str) -> None:
+        if self.sessions.store.uses_image(image_id):
+            raise ImageInUse
+        if not self.engine.store.delete_image(image_id):
+            raise ImageNotFound
+
+    def segment(
+        self,
+        image: ImageSource | ImageInfo,
+        fixations: Iterable[Any] | None = None,
+        clicks: Iterable[Any] | None = None,
+        *,
+        viewing: Mapping[str, Any] | None = None,
+        frame: Mapping[str, Any] | None = None,
+        model: str | None = None,
+    ) -> Segmentation:
+        """Points are `(x, y)` pairs, rows of an array, or dicts. All else is as in an HTTP request."""
+        fields: dict[str, Any] = {"viewing": viewing, "frame": frame, "model": model}
+        fields |= {
+            name: list(points) for name, points in (("fixations", fixations), ("clicks", clicks)) if points is not None
+        }
+        return self.answer(image, parse_request(fields, self.settings.max_fixations))
+
+    def answer(self, image: ImageSource | ImageInfo, request: SegmentRequest) -> Segmentation:
+        bundle = self.catalogue.find(request.model)
+        if not isinstance(image, ImageInfo):
+            image = self.add_image(image, request.model)
+        scale = visual_scale(image.size, request.viewing, request.frame)
+        fixations, clicks = (
+            locate(points, request.frame, image.size) for points in (request.fixations, request.clicks)
+        )
+
+        positive = [request.clicks[index].positive for index in clicks.indices]
+        clicked = None
+        if any(positive):
+            clicked = clicked_candidate(self.engine.decode_clicks(image, bundle, clicks.pixels / image.size, positive))
+        points, stand_ins = share_decodes(fixations.pixels / image.size)
+        decoded = self.engine.decode_fixations(image, bundle, points, scale.accuracy_deg * scale.pixels_per_degree)
+        candidates = merge_fixations(*decoded, bundle.manifest.score_threshold, clicked)
+
+        masks = [Mask.from_logits(candidate.logits, *image.size) for candidate in candidates]
+        # Clicks are exact; otherwise the smaller object is usually the one in front.
+        masks = without_overlaps(
+            masks, [(not found.clicked, mask.area) for found, mask in zip(candidates, masks, strict=True)]
+        )
+        owners = np.full(len(points), -1)
+        for number, (candidate, mask) in enumerate(zip(candidates, masks, strict=True)):
+            owners[candidate.members] = number if mask.area else -1
+        owners = owners[stand_ins]
+        # A fixation whose own mask found no company still belongs to the object that it lies on.
+        xs, ys = fixations.pixels.astype(np.int64).T
+        for number, mask in enumerate(masks):
+            owners[(owners < 0) & mask.contains(xs, ys)] = number
+
+        indices = [fixations.indices[owners == number].tolist() for number in range(len(masks))]
+        order = sorted(
+            (n for n, mask in enumerate(masks) if mask.area), key=lambda n: min(indices[n], default=math.inf)
+        )
+        objects = [
+            SegmentedObject(
+                id=place,
+                mask=masks[number],
+                score=candidates[number].score,
+                fixations=indices[number],
+                duration_ms=sum(request.fixations[index].duration_ms or 0 for index in indices[number]),
+                clicked=candidates[number].clicked,
+            )
+            for place, number in enumerate(order, 1)
+        ]
+        return Segmentation(
+            image_id=image.id,
+            model=bundle.name,
+            width=image.width,
+            height=image.height,
+            sigma_px=scale.sigma_px,
+            assumed=scale.assumed,
+            objects=objects,
+            background_fixations=fixations.indices[owners < 0].tolist(),
+            ignored={
+                "off_image": fixations.off_image + clicks.off_image,
+                "invalid": fixations.invalid + clicks.invalid,
+            },
+            fixation_points=fixations.pixels,
+            click_points=np.column_stack([clicks.pixels, positive]),
+        )
+
+    def _file_of(self, image: ImageSource) -> bytes:
+        if isinstance(array := image, np.ndarray):
+            try:
+                image = Image.fromarray(array)
+            except TypeError:
+                raise InvalidImage(f"image: should be (H, W, 3) uint8, not {array.shape} {array.dtype}") from None
+        if isinstance(image, Image.Image):
+            if not image.width * image.height:
+                raise InvalidImage("image: it has no pixels")
+            upright, file = ImageOps.exif_transpose(image), io.BytesIO()
+            # Uncompressed TIFF is a plain copy that keeps every mode, but not a palette's transparency.
+            (upright.convert("RGBA") if upright.has_transparency_data else upright).save(
+                file, "TIFF", compression="raw"
+            )
+            return file.getvalue()
+        size = len(image) if isinstance(image, bytes) else Path(image).stat().st_size
+        if size > self.settings.max_upload_bytes:
+            raise TooLarge(f"image: over the limit of {self.settings.max_upload_mb:g} MB (GAZESEG_MAX_UPLOAD_MB)")
+        return image if isinstance(image, bytes) else Path(image).read_bytes()
