@@ -1,0 +1,38 @@
+"""The one form in which every data set reaches training and evaluation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazeseg.errors import GazesegError
+
+Split = Literal["train", "val", "test"]
+
+
+class DataError(GazesegError):
+    """A data set, run folder or option that cannot be used as it is."""
+
+
+@dataclass(frozen=True)
+class Objects:
+    """`labels` is (H, W), 0 where there is no known object. `fixations` is (N, 2) real gaze, in pixels.
+
+    `twins` pairs labels that may or may not be one object. With `complete`, 0 means background everywhere;
+    without it, only under real fixations.
+    """
+
+    labels: NDArray[np.uint8]
+    fixations: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 2)))
+    twins: tuple[tuple[int, int], ...] = ()
+    complete: bool = False
+
+
+@dataclass(frozen=True)
+class Scene:
+    image: Path
+    sources: tuple[Path, ...]  # the files that the labels come from
+    objects: Callable[[], Objects]

@@ -1,0 +1,131 @@
+"""`gazeseg-export evaluate`: the benchmarks, scored through the library or through a running server."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+from numpy.typing import NDArray
+from pycocotools import mask as coco
+from tqdm import tqdm
+
+from gazeseg import Segmenter
+from gazeseg_export.datasets import layout_of, scenes_in
+from gazeseg_export.datasets.osie import PIXELS_PER_DEGREE, Osie
+from gazeseg_export.datasets.scene import DataError, Split
+
+Binary = NDArray[np.bool_]
+Request = dict[str, Any]
+# Takes an image and requests about it, and gives each request's mask.
+Predictor = Callable[[Path, Sequence[Request]], Iterator[Binary]]
+
+_DRAWS = 3
+_SMALL_SHARE = 0.02
+_TITLES = {"grabcut": "GrabCut", "coco": "COCO"}
+
+
+@dataclass(frozen=True)
+class Case:
+    benchmarks: tuple[str, ...]
+    image: Path
+    request: Request
+    truth: Callable[[], Binary]
+
+
+def iou(found: Binary, truth: Binary) -> float:
+    union = np.count_nonzero(found | truth)
+    return np.count_nonzero(found & truth) / union if union else 1.0
+
+
+def evaluate(data: Sequence[Path], split: Split, predict: Predictor) -> dict[str, list[float]]:
+    """Each benchmark's IoUs, at the image's own size."""
+    scores = defaultdict(list)
+    for root in data:
+        cases = list(cases_in(root, split))
+        if not cases:
+            raise DataError(f"{root} has no {split} images. A tenth is held back, so it needs more than a few")
+        with tqdm(desc=root.name, total=len(cases), unit="case", mininterval=1) as progress:
+            for image, group in itertools.groupby(cases, lambda case: case.image):
+                same_image = list(group)
+                for case, found in zip(same_image, predict(image, [case.request for case in same_image]), strict=True):
+                    score = iou(found, case.truth())
+                    for benchmark in case.benchmarks:
+                        scores[benchmark].append(score)
+                progress.update(len(same_image))
+    return dict(sorted(scores.items()))
+
+
+def published_scores(root: Path) -> list[float]:
+    """The scorer on the paper's own predictions, for which the paper reports 78.5."""
+    osie = Osie(root)
+    return [iou(osie.mask(*pair, "binary_FDM_test"), osie.mask(*pair)) for pair in osie.pairs_on_objects("test")]
+
+
+def cases_in(root: Path, split: Split) -> Iterator[Case]:
+    return _osie_cases(Osie(root), split) if layout_of(root) == "osie" else _object_cases(root, split)
+
+
+def through_library(segmenter: Segmenter) -> Predictor:
+    def predict(image: Path, requests: Sequence[Request]) -> Iterator[Binary]:
+        added = segmenter.add_image(image)
+        return (segmenter.segment(added, **request).mask.to_array() for request in requests)
+
+    return predict
+
+
+def through_http(client: httpx.Client, model: str | None) -> Predictor:
+    def post(route: str, **content: Any) -> Any:
+        try:
+            return client.post(route, **content).raise_for_status().json()
+        except httpx.HTTPStatusError as error:
+            raise DataError(f"--url: the server answered {error.response.text[:300]}") from None
+        except httpx.HTTPError as error:
+            raise DataError(f"--url: no answer from {client.base_url} ({error})") from None
+
+    def predict(image: Path, requests: Sequence[Request]) -> Iterator[Binary]:
+        image_id = post("/v1/images", content=image.read_bytes())["id"]
+        for request in requests:
+            yield coco.decode(post(f"/v1/images/{image_id}/segment", json=request | {"model": model})["mask"]) > 0
+
+    return predict
+
+
+def _osie_cases(osie: Osie, split: Split) -> Iterator[Case]:
+    on_objects = set(osie.pairs_on_objects(split))
+    for pair in osie.pairs(split):
+        image, fixations, truth = osie.image(pair[0]), osie.fixations(*pair), partial(osie.mask, *pair)
+        benchmarks = ("OSIE-free", "OSIE-CFPS") if pair in on_objects else ("OSIE-free",)
+        yield Case(benchmarks, image, {"fixations": _points(fixations)}, truth)
+        angle = np.random.default_rng(pair).uniform(0, math.tau)
+        drifted = fixations + PIXELS_PER_DEGREE * np.array([math.cos(angle), math.sin(angle)])
+        yield Case(("OSIE-noisy",), image, {"fixations": _points(drifted), "viewing": {"accuracy_deg": 1}}, truth)
+
+
+def _object_cases(root: Path, split: Split) -> Iterator[Case]:
+    layout = layout_of(root)
+    title = _TITLES.get(layout, root.name)
+    for number, scene in enumerate(scenes_in(root, split)):
+        labels = scene.objects().labels
+        for label, draw in itertools.product(np.unique(labels[labels > 0]).tolist(), range(_DRAWS)):
+            pixels = np.argwhere(labels == label)[:, ::-1]
+            points = _points(np.random.default_rng([number, label, draw]).choice(pixels, 4) + 0.5)
+            requests = {f"{title}-clicks": {"clicks": points}}
+            if layout != "grabcut":
+                requests |= {
+                    f"{title}-glance": {"fixations": points[:1]},
+                    f"{title}-four-fixations": {"fixations": points},
+                }
+            small = layout != "grabcut" and len(pixels) < _SMALL_SHARE * labels.size
+            for name, request in requests.items():
+                benchmarks = (name, f"{name}, small objects") if small else (name,)
+                yield Case(benchmarks, scene.image, request, partial(np.equal, labels, label))
+
+
+def _points(points: NDArray[np.float64]) -> list[dict[str, float]]:
+    return [{"x": x, "y": y} for x, y in points.tolist()]

@@ -1,0 +1,1 @@
+"""Cached views, prompts, losses and the training loop."""
