@@ -1,0 +1,270 @@
+/**
+ * COCO's compressed run lengths as a byte per pixel, 0 or 1, row by row. With a size, it samples the mask at that.
+ * @param {RleMask} mask @param {number} [width] @param {number} [height] @returns {Uint8Array}
+ */
+export function decodeMask({ size: [fullHeight, fullWidth], counts }: RleMask, width?: number, height?: number): Uint8Array;
+/**
+ * Where an <img> draws its picture, in viewport pixels. Border, padding, object-fit and object-position count.
+ * @param {HTMLImageElement} element @returns {[number, number, number, number]} x, y, width and height
+ */
+export function imageRect(element: HTMLImageElement): [number, number, number, number];
+/** The frame for gaze in viewport pixels, as WebGazer and the mouse give. Send it again after a scroll or resize.
+ * @param {HTMLImageElement} element @returns {Frame} */
+export function frameOf(element: HTMLImageElement): Frame;
+/** A point of the viewport in the image's own pixels. @param {HTMLImageElement} element @param {number} x @param {number} y */
+export function toImagePoint(element: HTMLImageElement, x: number, y: number): {
+    x: number;
+    y: number;
+};
+export class GazesegError extends Error {
+    /** @param {string} code @param {string} message @param {number} status 0 if there was no answer */
+    constructor(code: string, message: string, status: number);
+    code: string;
+    status: number;
+}
+export class Client {
+    /** @param {string} [url] @param {{apiKey?: string, retryMs?: number}} [options] */
+    constructor(url?: string, { apiKey, retryMs }?: {
+        apiKey?: string;
+        retryMs?: number;
+    });
+    url: string;
+    apiKey: string;
+    retryMs: number;
+    /** @returns {Promise<{default: string, provider: string | null, models: {name: string, description: string}[]}>} */
+    models(): Promise<{
+        default: string;
+        provider: string | null;
+        models: {
+            name: string;
+            description: string;
+        }[];
+    }>;
+    /** @param {Blob} file @returns {Promise<UploadedImage>} */
+    upload(file: Blob): Promise<UploadedImage>;
+    /** The upright image, which any browser can show. @param {string} id @returns {Promise<Blob>} */
+    picture(id: string): Promise<Blob>;
+    /**
+     * @param {UploadedImage} image
+     * @param {Setup & {fixations?: (Point & {duration_ms?: number})[], clicks?: Click[], density?: boolean}} request
+     * @returns {Promise<Segmentation>}
+     */
+    segment(image: UploadedImage, request: Setup & {
+        fixations?: (Point & {
+            duration_ms?: number;
+        })[];
+        clicks?: Click[];
+        density?: boolean;
+    }): Promise<Segmentation>;
+    /**
+     * @param {UploadedImage} image
+     * @param {Setup & {dwell_ms?: number, detector?: "auto" | "velocity" | "dwell"}} [options]
+     */
+    startSession(image: UploadedImage, options?: Setup & {
+        dwell_ms?: number;
+        detector?: "auto" | "velocity" | "dwell";
+    }): Promise<Session>;
+    /** @param {string} id */
+    join(id: string): Session;
+    /** @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<any>} */
+    json(method: string, path: string, body?: unknown): Promise<any>;
+    /** Tries again while the server is unreachable or overloaded. @param {string} method @param {string} path @param {BodyInit} [body] */
+    fetch(method: string, path: string, body?: BodyInit): Promise<Response>;
+    #private;
+}
+/** Messages are kept until the server acknowledges them, so a reconnection loses and repeats nothing. */
+export class Session {
+    /** @param {Client} client @param {string} id */
+    constructor(client: Client, id: string);
+    id: string;
+    link: string;
+    /**
+     * Calls `onEvent` once for every event numbered above `after`, whoever sent the gaze.
+     * @param {(event: SessionEvent) => void} onEvent
+     * @param {{after?: number, onStatus?: (status: Status) => void}} [options]
+     */
+    listen(onEvent: (event: SessionEvent) => void, { after, onStatus }?: {
+        after?: number;
+        onStatus?: (status: Status) => void;
+    }): this;
+    /** Raw gaze, with null where the eye was lost. @param {number} t_ms @param {number | null} x @param {number | null} y */
+    addSample(t_ms: number, x: number | null, y: number | null): void;
+    /** Does not wait. A refusal comes as an `error` event. @param {Message} message */
+    send(message: Message): void;
+    /** Gives the message's own events, and throws if it is refused. @param {Message} message @returns {Promise<SessionEvent[]>} */
+    post(message: Message): Promise<SessionEvent[]>;
+    /** Waits until the server has taken all that was sent, or the session is closed. */
+    drain(): Promise<void>;
+    /** @param {{density?: boolean}} [options] @returns {Promise<Summary>} */
+    summary({ density }?: {
+        density?: boolean;
+    }): Promise<Summary>;
+    /** @returns {Promise<Summary>} */
+    end(): Promise<Summary>;
+    /** Stops listening and sending. The session goes on. */
+    close(): void;
+    #private;
+}
+/**
+ * `size` is height, width.
+ */
+export type RleMask = {
+    size: [number, number];
+    counts: string;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Point = {
+    x: number | null;
+    y: number | null;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Click = Point & {
+    positive?: boolean;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Viewing = {
+    monitor_diagonal_in?: number;
+    monitor_diagonal_cm?: number;
+    distance_in?: number;
+    distance_cm?: number;
+    pixels_per_degree?: number;
+    accuracy_deg?: number;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Frame = {
+    units?: "pixels" | "normalized" | "height";
+    origin?: "top-left" | "bottom-left" | "center";
+    screen?: [number, number];
+    image_rect?: [number, number, number, number];
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Setup = {
+    viewing?: Viewing;
+    frame?: Frame;
+    model?: string;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type UploadedImage = {
+    id: string;
+    width: number;
+    height: number;
+    file?: Blob;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Outline = {
+    id: number;
+    mask: RleMask;
+    bbox: [number, number, number, number];
+    area: number;
+    score: number;
+    clicked: boolean;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Fixation = {
+    start_ms: number;
+    duration_ms: number;
+    x: number;
+    y: number;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type SessionFixation = Fixation & {
+    object: number | null;
+    image_id: string;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Segmentation = {
+    image_id: string;
+    model: string;
+    width: number;
+    height: number;
+    sigma_px: number;
+    mask: RleMask;
+    objects: (Outline & {
+        fixations: number[];
+        duration_ms: number;
+    })[];
+    background_fixations: number[];
+    ignored: Record<string, number>;
+    assumed: Record<string, unknown>;
+    density?: {
+        png: string;
+    };
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Summary = Segmentation & {
+    fixations: SessionFixation[];
+    last_event: number;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Message = {
+    samples?: (Point & {
+        t_ms: number;
+    })[];
+    fixations?: Fixation[];
+    clicks?: Click[];
+    object?: number;
+    replace?: boolean;
+    frame?: Frame;
+    viewing?: Viewing;
+    image_id?: string;
+    flush?: boolean;
+};
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type SessionEvent = {
+    n: number;
+} & (({
+    type: "object";
+    object: number;
+    image_id: string;
+} & Outline) | ({
+    type: "fixation";
+} & SessionFixation) | {
+    type: "enter" | "dwell";
+    object: number;
+    t_ms: number;
+} | {
+    type: "leave";
+    object: number;
+    t_ms: number;
+    to: number | null;
+} | {
+    type: "view";
+    image_id: string;
+    width: number;
+    height: number;
+    sigma_px: number;
+} | {
+    type: "error";
+    code: string;
+    message: string;
+});
+/**
+ * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
+ */
+export type Status = "connected" | "reconnecting" | "ended" | "lost";

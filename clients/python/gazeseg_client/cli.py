@@ -1,0 +1,106 @@
+"""The `gazeseg-client` command: sends a tracker's gaze to a session, and prints the events."""
+
+import argparse
+import json
+import re
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from gazeseg_client.asynchronous import DEFAULT_URL
+from gazeseg_client.blocking import Client, Session
+from gazeseg_client.results import GazesegError
+from gazeseg_client.sources import SourceError, gazepoint, lsl, pupil, replay
+
+_SOURCES = {"gazepoint": gazepoint, "pupil": pupil, "lsl": lsl, "replay": replay}
+_VIEWING = (
+    "monitor_diagonal_in",
+    "monitor_diagonal_cm",
+    "distance_in",
+    "distance_cm",
+    "pixels_per_degree",
+    "accuracy_deg",
+)
+_FRAME = ("units", "origin", "screen", "image_rect")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="gazeseg-client", description="Send gaze to a gazeseg server. Ctrl+C ends.")
+    commands = parser.add_subparsers(dest="source", required=True)
+    for name, source in _SOURCES.items():
+        command = commands.add_parser(name, help=source.__doc__, description=source.__doc__)
+        source.add_flags(command)
+        _add_session_flags(command)
+    options = parser.parse_args()
+    try:
+        _bridge(_SOURCES[options.source], options)
+    except ModuleNotFoundError as error:
+        sys.exit(f'gazeseg-client: {error.name} is missing: install gazeseg-client with its "{options.source}" extra')
+    except (GazesegError, SourceError, OSError) as error:
+        sys.exit(f"gazeseg-client: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _add_session_flags(parser: argparse.ArgumentParser) -> None:
+    def numbers(text: str) -> list[float]:
+        return [float(part) for part in re.split(r"[,xX×]", text)]
+
+    target = parser.add_mutually_exclusive_group(required=True)
+    target.add_argument("--image", type=Path, help="start a session on this image")
+    target.add_argument("--session", help="send to a running session, by its id or link")
+    parser.add_argument("--url", default=DEFAULT_URL, help="the server; its key is read from GAZESEG_API_KEY")
+    parser.add_argument("--out", type=Path, help="a new JSON file for the final segmentation")
+    parser.add_argument("--model")
+    parser.add_argument("--dwell-ms", type=float)
+    parser.add_argument("--units", choices=["pixels", "normalized", "height"])
+    parser.add_argument("--origin", choices=["top-left", "bottom-left", "center"])
+    parser.add_argument("--screen", type=numbers, metavar="WxH")
+    parser.add_argument("--image-rect", type=numbers, metavar="X,Y,W,H", help="where the image is on the screen")
+    for name in _VIEWING:
+        parser.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="N")
+
+
+def _bridge(module: ModuleType, options: argparse.Namespace) -> None:
+    def given(names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+
+    # Found out now, not once a participant has gone home.
+    if options.out and (options.out.exists() or not options.out.parent.is_dir()):
+        raise SourceError(f"--out: {options.out} should be a new file in an existing folder")
+    with module.open_source(options) as source, Client(options.url, retry_s=10) as client:
+        geometry = {"viewing": given(_VIEWING) or None, "frame": source.frame | given(_FRAME) or None}
+        if options.image:
+            opening = client.session(options.image, model=options.model, dwell_ms=options.dwell_ms, **geometry)
+        else:
+            opening = client.join(options.session.rpartition("=")[2])
+        with opening as session:
+            after = 0
+            if options.session:
+                after = session.summary().json["last_event"]
+                session.post(**geometry)
+            print(f"Watch at {session.link}", file=sys.stderr, flush=True)
+            printing = threading.Thread(target=_print_events, args=(session, after), daemon=True)
+            printing.start()
+            try:
+                with suppress(KeyboardInterrupt):
+                    session.add_samples(source.samples)
+            finally:
+                session.send(flush=True)
+                result = session.end() if options.image else session.summary()
+                if options.out:
+                    options.out.write_text(json.dumps(result.json) + "\n")
+            printing.join(5 if options.image else 0.3)
+    print(
+        f"Fixations: {len(result.fixations)}. Objects: {len(result.objects)}. Ignored: {result.ignored}",
+        file=sys.stderr,
+    )
+
+
+def _print_events(session: Session, after: int) -> None:
+    with suppress(Exception):  # the sending side meets the same failure, and reports it
+        for event in session.events(after):
+            print(json.dumps({name: value for name, value in event.json.items() if name != "mask"}), flush=True)

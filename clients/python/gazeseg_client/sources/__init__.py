@@ -1,0 +1,18 @@
+"""Where the bridges get gaze. Each module has `add_flags`, and `open_source`, which gives a `Source`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+# Milliseconds on the tracker's clock, and coordinates that are None where the eye was lost.
+Sample = tuple[float, float | None, float | None]
+
+
+class SourceError(Exception):
+    """The tracker or file cannot be read. The message says why."""
+
+
+@dataclass
+class Source:
+    samples: Iterator[Sample]
+    frame: dict[str, Any]  # what the protocol says about the coordinates
