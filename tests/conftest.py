@@ -1,0 +1,61 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from gazeseg import Segmenter
+from helpers import PHOTO_BYTES, needs
+from processes import Redis, Server, Worker
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+# A developer's own server settings must not reach the tests. Where files are kept may.
+for name in [name for name in os.environ if name.startswith("GAZESEG_")]:
+    if name not in ("GAZESEG_CACHE_DIR", "GAZESEG_BACKBONE_DIR", "GAZESEG_TEST_DATA"):
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def segmenter():
+    with Segmenter() as segmenter:
+        yield segmenter
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def image_id(server):
+    return server.upload(PHOTO_BYTES)
+
+
+@pytest.fixture(scope="session")
+def shared_redis():
+    needs("redis-server")
+    with Redis() as redis:
+        yield redis
+
+
+@pytest.fixture
+def own_redis():
+    needs("redis-server")
+    with Redis() as redis:
+        yield redis
+
+
+@pytest.fixture(scope="session")
+def replicas(shared_redis):
+    """Two servers and two workers on one Redis."""
+    url = shared_redis.url
+    with Worker(redis_url=url), Worker(redis_url=url), Server(redis_url=url) as first, Server(redis_url=url) as second:
+        yield first, second
+
+
+@pytest.fixture(params=["in-process", "redis"])
+def pair(request):
+    """Two ways into one service: the same server twice, or two replicas."""
+    return request.getfixturevalue("replicas") if request.param == "redis" else (request.getfixturevalue("server"),) * 2

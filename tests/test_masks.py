@@ -1,0 +1,72 @@
+import base64
+import io
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from PIL import Image
+from pycocotools import mask as coco
+
+from gazeseg.masks.formats import encode_mask
+from gazeseg.masks.mask import Mask, without_overlaps
+from helpers import pixels
+
+binary = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12))
+
+
+@given(binary)
+def test_a_mask_agrees_with_coco(array):
+    mask, expected = Mask.from_array(array), coco.encode(np.asfortranarray(array, np.uint8))
+    assert encode_mask(mask, "rle")["counts"] == expected["counts"].decode()
+    assert (mask.area, list(mask.bbox)) == (coco.area(expected), coco.toBbox(expected).tolist())
+    assert np.array_equal(mask, array)
+
+
+@given(binary)
+def test_every_format_holds_the_same_pixels(array):
+    mask = Mask.from_array(array)
+    assert np.array_equal(pixels(encode_mask(mask, "rle")), array)
+    assert np.array_equal(Image.open(io.BytesIO(base64.b64decode(encode_mask(mask, "png")["png"]))), array * 255)
+    filled = np.zeros_like(array)
+    for polygon in encode_mask(mask, "polygons")["polygons"]:
+        holes = np.any([inside(hole, array.shape) for hole in polygon["holes"]], axis=0)
+        filled |= inside(polygon["exterior"], array.shape) & ~holes
+    assert np.array_equal(filled, array)
+
+
+def inside(ring, shape):
+    ys, xs = np.indices(shape) + 0.5
+    crossings = np.zeros(shape, int)
+    for (x1, y1), (x2, y2) in zip(ring, ring[1:] + ring[:1], strict=True):
+        if y1 != y2:
+            crossings += ((y1 > ys) != (y2 > ys)) & (xs < x1 + (ys - y1) * (x2 - x1) / (y2 - y1))
+    return crossings % 2 == 1
+
+
+@given(arrays(bool, (3, 7, 5)))
+def test_union_and_difference(stack):
+    first, second, third = masks = [Mask.from_array(array) for array in stack]
+    assert first | second == Mask.from_array(stack[0] | stack[1])
+    assert first - second == Mask.from_array(stack[0] & ~stack[1])
+    assert without_overlaps(masks, [2, 0, 1]) == [first - second - third, second, third - second]
+
+
+@given(st.integers(0, 999), st.integers(1, 90), st.integers(1, 90), st.floats(-2, 2))
+def test_solving_for_crossings_equals_enlarging_the_logits(seed, width, height, bias):
+    logits = np.random.default_rng(seed).normal(bias, size=(9, 9)).astype(np.float32)
+    across, down = (
+        np.array([np.interp((np.arange(n) + 0.5) * 9 / n - 0.5, range(9), row) for row in np.eye(9)])
+        for n in (width, height)
+    )
+    enlarged = down.T @ logits @ across
+    decided = np.abs(enlarged) > 1e-4
+    assert np.array_equal(Mask.from_logits(logits, width, height).to_array()[decided], enlarged[decided] > 0)
+
+
+def test_a_huge_mask_is_traced_to_within_a_few_pixels():
+    logits = np.pad(np.ones((2, 2), np.float32), 1, constant_values=-1)
+    mask = Mask.from_logits(logits, 10_000, 10_000)
+    (polygon,) = encode_mask(mask, "polygons")["polygons"]
+    assert mask.bbox == (2500, 2500, 5000, 5000)
+    assert np.allclose([np.min(polygon["exterior"], 0), np.max(polygon["exterior"], 0)], [[2500], [7500]], atol=3)
