@@ -13,7 +13,7 @@ from gazeseg.jobs.backend import Job, Reply, WorkerStatus
 from gazeseg.jobs.connect import connect, start_worker
 from gazeseg.jobs.executor import Executor
 from gazeseg.models.bundle import Catalogue
-from gazeseg.models.gaze_inputs import network_input
+from gazeseg.models.gaze.inputs import network_input
 from gazeseg.settings import load_settings
 from helpers import PHOTO_BYTES, photo
 from processes import wait_until
@@ -148,6 +148,6 @@ def test_simultaneous_uploads_encode_once(backend, pool):
     ]
     images = list(pool.map(lambda _: engine.add_image(PHOTO_BYTES, catalogue.default), range(8)))
     for _ in range(6):
-        engine.decode_fixations(images[0], catalogue.default, np.array([[0.5, 0.5]]), 10)
+        engine.decode(images[0], catalogue.default, "fixations", look((0.5, 0.5)).inputs)
     list(pool.map(lambda worker: worker.stop(), workers))
     assert len(set(images)) == 1 and engine.metrics.registry.get_sample_value("gazeseg_encodes_total") == 1

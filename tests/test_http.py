@@ -164,9 +164,8 @@ def test_the_openapi_examples_work(server, image_id):
             server.http.post(url, json=body | ({"image_id": image_id} if "image_id" in body else {})) for body in bodies
         ]
         if part := content.get("multipart/form-data", {}).get("schema", {}).get("properties", {}).get("request"):
-            answers.append(
-                server.http.post(url, files={"image": PHOTO_BYTES}, data={"request": json.dumps(part["example"])})
-            )
+            file = {"recording": b"x,y,duration\n225,125,200"} if "analyze" in path else {"image": PHOTO_BYTES}
+            answers.append(server.http.post(url, files=file, data={"request": json.dumps(part["example"])}))
         for answer in answers:
             assert answer.status_code == 200 and answer.json().get("objects", True), path
         tried += len(answers)

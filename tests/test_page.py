@@ -1,12 +1,14 @@
 """The page and the JavaScript client, in a real browser."""
 
 import json
+import zipfile
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+import exports
 from gazeseg.masks.formats import encode_mask
 from gazeseg.masks.mask import Mask
 from helpers import BACKDROP, FACE, HELMET, PHOTO, PHOTO_BYTES, SUIT, gaze, iou, needs, pixels, points
@@ -219,3 +221,26 @@ def test_the_javascript_client_finds_the_picture_within_an_img(page, server, sty
         style,
     )
     assert found == {"image_rect": pytest.approx(rect)}
+
+
+def test_a_dropped_recording_gives_aois_that_can_be_edited_and_downloaded(page, server):
+    open_photo(page, server.url)
+    ((name, text),) = exports.gazepoint()[0].items()
+    dropped = page.evaluate_handle(
+        "([name, text]) => { const data = new DataTransfer(); data.items.add(new File([text], name)); return data }",
+        [name, text],
+    )
+    page.dispatch_event("body", "drop", {"dataTransfer": dropped})
+    expect(page.locator("#study-problem")).to_contain_text("--screen")
+    page.get_by_label("Screen", exact=True).fill("1920x1080")
+    page.get_by_label("Image rect").fill("704,284,512,512")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#study-rows tr")).to_have_count(2)
+    page.get_by_label("Edit AOI 2").select_option("drop")
+    expect(page.locator("#study-rows tr")).to_have_count(1)
+    page.get_by_label("Name of AOI 1").fill("<b>Pilot")
+    with page.expect_response("**/analyze"):
+        page.keyboard.press("Enter")
+    expect(page.locator("#study")).to_have_attribute("aria-busy", "false")
+    summary = zipfile.ZipFile(download(page, "Download results")).read("summary.csv").decode()
+    assert [line.split(",")[1] for line in summary.splitlines()] == ["aoi", "<b>Pilot"]

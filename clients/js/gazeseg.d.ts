@@ -46,7 +46,8 @@ export class Client {
     picture(id: string): Promise<Blob>;
     /**
      * @param {UploadedImage} image
-     * @param {Setup & {fixations?: (Point & {duration_ms?: number})[], clicks?: Click[], density?: boolean}} request
+     * @param {Setup & {fixations?: (Point & {duration_ms?: number})[], clicks?: Click[], density?: boolean,
+     *   class_map?: boolean}} request
      * @returns {Promise<Segmentation>}
      */
     segment(image: UploadedImage, request: Setup & {
@@ -55,6 +56,7 @@ export class Client {
         })[];
         clicks?: Click[];
         density?: boolean;
+        class_map?: boolean;
     }): Promise<Segmentation>;
     /**
      * @param {UploadedImage} image
@@ -64,12 +66,22 @@ export class Client {
         dwell_ms?: number;
         detector?: "auto" | "velocity" | "dwell";
     }): Promise<Session>;
+    /**
+     * AOIs and their measures from a tracker's export. `options` are those of a study file.
+     * @param {UploadedImage} image @param {File} recording @param {Record<string, unknown>} [options]
+     * @param {"application/json" | "application/zip"} [accept] the tables, or the files that `gazeseg analyze` writes
+     * @returns {Promise<Response>}
+     */
+    analyze(image: UploadedImage, recording: File, options?: Record<string, unknown>, accept?: "application/json" | "application/zip"): Promise<Response>;
     /** @param {string} id */
     join(id: string): Session;
     /** @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<any>} */
     json(method: string, path: string, body?: unknown): Promise<any>;
-    /** Tries again while the server is unreachable or overloaded. @param {string} method @param {string} path @param {BodyInit} [body] */
-    fetch(method: string, path: string, body?: BodyInit): Promise<Response>;
+    /**
+     * Tries again while the server is unreachable or overloaded.
+     * @param {string} method @param {string} path @param {BodyInit} [body] @param {string} [accept]
+     */
+    fetch(method: string, path: string, body?: BodyInit, accept?: string): Promise<Response>;
     #private;
 }
 /** Messages are kept until the server acknowledges them, so a reconnection loses and repeats nothing. */
@@ -172,6 +184,7 @@ export type Outline = {
     area: number;
     score: number;
     clicked: boolean;
+    label?: string;
 };
 /**
  * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
@@ -208,6 +221,10 @@ export type Segmentation = {
     assumed: Record<string, unknown>;
     density?: {
         png: string;
+    };
+    class_map?: {
+        png: string;
+        classes: string[];
     };
 };
 /**

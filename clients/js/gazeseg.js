@@ -11,12 +11,13 @@
  * @typedef {{viewing?: Viewing, frame?: Frame, model?: string}} Setup
  * @typedef {{id: string, width: number, height: number, file?: Blob}} UploadedImage
  * @typedef {{id: number, mask: RleMask, bbox: [number, number, number, number], area: number, score: number,
- *   clicked: boolean}} Outline
+ *   clicked: boolean, label?: string}} Outline
  * @typedef {{start_ms: number, duration_ms: number, x: number, y: number}} Fixation
  * @typedef {Fixation & {object: number | null, image_id: string}} SessionFixation
  * @typedef {{image_id: string, model: string, width: number, height: number, sigma_px: number, mask: RleMask,
  *   objects: (Outline & {fixations: number[], duration_ms: number})[], background_fixations: number[],
- *   ignored: Record<string, number>, assumed: Record<string, unknown>, density?: {png: string}}} Segmentation
+ *   ignored: Record<string, number>, assumed: Record<string, unknown>, density?: {png: string},
+ *   class_map?: {png: string, classes: string[]}}} Segmentation
  * @typedef {Segmentation & {fixations: SessionFixation[], last_event: number}} Summary
  * @typedef {{samples?: (Point & {t_ms: number})[], fixations?: Fixation[], clicks?: Click[], object?: number,
  *   replace?: boolean, frame?: Frame, viewing?: Viewing, image_id?: string, flush?: boolean}} Message
@@ -68,11 +69,12 @@ export class Client {
 
   /**
    * @param {UploadedImage} image
-   * @param {Setup & {fixations?: (Point & {duration_ms?: number})[], clicks?: Click[], density?: boolean}} request
+   * @param {Setup & {fixations?: (Point & {duration_ms?: number})[], clicks?: Click[], density?: boolean,
+   *   class_map?: boolean}} request
    * @returns {Promise<Segmentation>}
    */
-  segment(image, request) {
-    return this.#about(image, `/v1/images/${image.id}/segment`, request);
+  async segment(image, request) {
+    return (await this.#about(image, `/v1/images/${image.id}/segment`, JSON.stringify(request))).json();
   }
 
   /**
@@ -80,7 +82,21 @@ export class Client {
    * @param {Setup & {dwell_ms?: number, detector?: "auto" | "velocity" | "dwell"}} [options]
    */
   async startSession(image, options = {}) {
-    return this.join((await this.#about(image, "/v1/sessions", { ...options, image_id: image.id })).id);
+    const created = await this.#about(image, "/v1/sessions", JSON.stringify({ ...options, image_id: image.id }));
+    return this.join((await created.json()).id);
+  }
+
+  /**
+   * AOIs and their measures from a tracker's export. `options` are those of a study file.
+   * @param {UploadedImage} image @param {File} recording @param {Record<string, unknown>} [options]
+   * @param {"application/json" | "application/zip"} [accept] the tables, or the files that `gazeseg analyze` writes
+   * @returns {Promise<Response>}
+   */
+  analyze(image, recording, options = {}, accept = "application/json") {
+    const form = new FormData();
+    form.set("recording", recording);
+    form.set("request", JSON.stringify(options));
+    return this.#about(image, `/v1/images/${image.id}/analyze`, form, accept);
   }
 
   /** @param {string} id */
@@ -93,10 +109,14 @@ export class Client {
     return (await this.fetch(method, path, body === undefined ? undefined : JSON.stringify(body))).json();
   }
 
-  /** Tries again while the server is unreachable or overloaded. @param {string} method @param {string} path @param {BodyInit} [body] */
-  async fetch(method, path, body) {
+  /**
+   * Tries again while the server is unreachable or overloaded.
+   * @param {string} method @param {string} path @param {BodyInit} [body] @param {string} [accept]
+   */
+  async fetch(method, path, body, accept = "*/*") {
     const deadline = Date.now() + this.retryMs;
     const headers = new Headers(this.apiKey ? { Authorization: `Bearer ${this.apiKey}` } : {});
+    headers.set("Accept", accept);
     for (let pause = 100; ; pause = Math.min(2 * pause, 1000)) {
       const response = await fetch(this.url + path, { method, body, headers }).catch(() => null);
       if (response?.ok) return response;
@@ -109,14 +129,17 @@ export class Client {
     }
   }
 
-  /** Uploads the image again if it has expired. @param {UploadedImage} image @param {string} path @param {unknown} body */
-  async #about(image, path, body) {
+  /**
+   * Uploads the image again if it has expired.
+   * @param {UploadedImage} image @param {string} path @param {BodyInit} body @param {string} [accept]
+   */
+  async #about(image, path, body, accept) {
     try {
-      return await this.json("POST", path, body);
+      return await this.fetch("POST", path, body, accept);
     } catch (error) {
       if (!(error instanceof GazesegError && error.code === "image_not_found" && image.file)) throw error;
       await this.upload(image.file);
-      return this.json("POST", path, body);
+      return this.fetch("POST", path, body, accept);
     }
   }
 }

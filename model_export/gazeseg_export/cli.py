@@ -8,7 +8,6 @@ from pathlib import Path
 
 from gazeseg import Segmenter
 from gazeseg.commands.shell import positive, run_command
-from gazeseg.models.bundle import Bundle, Catalogue
 from gazeseg.settings import load_settings
 
 _DATA_HELP = "a folder with images/ and masks/, or OSIE, GrabCut or COCO_MVal as published; may be repeated"
@@ -21,14 +20,15 @@ def main() -> None:
     train = commands.add_parser("train", help="train on data folders; repeat the command to resume")
     train.add_argument("--data", type=Path, nargs="+", action="extend", required=True, help=_DATA_HELP)
     train.add_argument("--out", type=Path, required=True, help="the run folder, for checkpoints")
-    train.add_argument("--start", default="gaze", help="a model or bundle to go on from, or `scratch` (default: gaze)")
-    train.add_argument("--part", choices=["fixations", "clicks"], help="train only this decoder")
-    train.add_argument("--steps", type=positive(int), help="steps of four views (default: by the amount of data)")
-    train.add_argument("--learning-rate", type=positive(float))
+    train.add_argument("--model", choices=["gaze", "cfps", "irisnet"], default="gaze")
+    train.add_argument("--config", help="for cfps and irisnet: compact (the default), paper, or paper-voc")
     train.add_argument(
-        "--views", type=positive(int), default=4, help="augmented views per image, 3 MB each (default: 4)"
+        "--set", nargs="+", action="extend", default=[], metavar="NAME=VALUE", help="change the config or the recipe"
     )
-    train.add_argument("--view-dir", type=Path, help="where views are kept (default: in the run folder)")
+    train.add_argument("--start", help="a model or bundle to go on from, or `scratch` (default: gaze for gaze)")
+    train.add_argument("--part", choices=["fixations", "clicks"], help="train only this decoder of gaze")
+    train.add_argument("--steps", type=positive(int), help="default: by the amount of data")
+    train.add_argument("--view-dir", type=Path, help="where gaze keeps its encoded views (default: in the run folder)")
     train.add_argument("--with-val", action="store_true", help="train on the validation images too, for a final run")
     train.add_argument("--seed", type=int, choices=range(2**31), metavar="N", default=0)
     train.set_defaults(command=_train)
@@ -36,15 +36,15 @@ def main() -> None:
     export = commands.add_parser("export", help="write a run's weights as a bundle that the service can load")
     export.add_argument("--run", type=Path, required=True, help="the run folder")
     export.add_argument("--out", type=Path, required=True, help="the bundle's folder, whose name is the model's")
-    export.add_argument("--base", default="gaze", help="the model that supplies a part the run lacks (default: gaze)")
-    export.add_argument("--score-threshold", type=positive(float, 1), default=0.4, help="below it, background")
-    export.add_argument("--description", default="A gaze model trained with gazeseg-export.")
+    export.add_argument("--score-threshold", type=positive(float, 1), help="below it, background")
+    export.add_argument("--description")
     export.set_defaults(command=_export)
 
     evaluate = commands.add_parser("evaluate", help="score a model on held-back images")
     evaluate.add_argument("--data", type=Path, nargs="+", action="extend", required=True, help=_DATA_HELP)
     evaluate.add_argument("--model", help="a model's name or a bundle's folder")
     evaluate.add_argument("--split", choices=["val", "test"], default="test", help="choose on val; report on test")
+    evaluate.add_argument("--only", nargs="+", metavar="BENCHMARK", help="such as OSIE-CFPS (default: all)")
     evaluate.add_argument("--url", help="score this running server instead of the library")
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
     evaluate.set_defaults(command=_evaluate)
@@ -61,35 +61,21 @@ def main() -> None:
 def _train(options: argparse.Namespace) -> None:
     import torch
 
-    from gazeseg_export.train import train
-    from gazeseg_export.weights import PARTS
+    from gazeseg_export.train import Options, train
 
     settings = load_settings()
     if settings.threads:
         torch.set_num_threads(settings.threads)
     on_gpu = settings.device == "cuda" or (settings.device == "auto" and torch.cuda.is_available())
-    train(
-        options.data,
-        options.out,
-        parts=[options.part] if options.part else PARTS,
-        start=_bundle(options.start),
-        steps=options.steps,
-        learning_rate=options.learning_rate,
-        views=options.views,
-        with_val=options.with_val,
-        seed=options.seed,
-        view_folder=options.view_dir or options.out / "views",
-        backbone_dir=settings.backbone_dir,
-        device=torch.device("cuda" if on_gpu else "cpu"),
-    )
+    chosen = {name: value for name, value in vars(options).items() if name != "command"}
+    train(Options(**chosen), settings.backbone_dir, torch.device("cuda" if on_gpu else "cpu"))
     print(f"Trained. Next: gazeseg-export export --run {options.out} --out models/NAME")
 
 
 def _export(options: argparse.Namespace) -> None:
     from gazeseg_export.export import export
 
-    base = _bundle(options.base)
-    difference = export(options.run, options.out, base, options.score_threshold, options.description, load_settings())
+    difference = export(options.run, options.out, options.score_threshold, options.description, load_settings())
     print(f"Wrote {options.out}. ONNX Runtime agrees with PyTorch to {difference:.1g} of each output's range.")
 
 
@@ -106,14 +92,10 @@ def _evaluate(options: argparse.Namespace) -> None:
         )
     else:
         predict = evaluation.through_library(Segmenter(model=options.model))
-    scores = evaluation.evaluate(options.data, options.split, predict)
+    scores = evaluation.evaluate(options.data, options.split, predict, options.only)
     for root in options.data:
         if options.split == "test" and (root / "binary_FDM_test").is_dir():
             scores["OSIE-CFPS, the paper's own predictions"] = evaluation.published_scores(root)
     rows = {name: {"miou": round(100 * statistics.fmean(ious), 2), "cases": len(ious)} for name, ious in scores.items()}
-    table = (f"{name:<42}{row['miou']:6.1f} mIoU {row['cases']:6} cases" for name, row in rows.items())
+    table = (f"{name:<42}{row['miou']:6.1f} mIoU, mean of {row['cases']}" for name, row in rows.items())
     print(json.dumps(rows, indent=2) if options.json else "\n".join(table))
-
-
-def _bundle(name: str) -> Bundle | None:
-    return None if name == "scratch" else Catalogue(load_settings(model=name)).default

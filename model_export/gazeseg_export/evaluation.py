@@ -1,5 +1,7 @@
 """`gazeseg-export evaluate`: the benchmarks, scored through the library or through a running server."""
 
+import base64
+import io
 import itertools
 import math
 from collections import defaultdict
@@ -12,22 +14,22 @@ from typing import Any
 import httpx
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from pycocotools import mask as coco
 from tqdm import tqdm
 
 from gazeseg import Segmenter
-from gazeseg_export.datasets import layout_of, scenes_in
+from gazeseg_export.datasets import classes_in, layout_of, scenes_in
 from gazeseg_export.datasets.osie import PIXELS_PER_DEGREE, Osie
-from gazeseg_export.datasets.scene import DataError, Split
+from gazeseg_export.datasets.scene import UNLABELLED, DataError, Split
 
 Binary = NDArray[np.bool_]
 Request = dict[str, Any]
-# Takes an image and requests about it, and gives each request's mask.
-Predictor = Callable[[Path, Sequence[Request]], Iterator[Binary]]
+# Takes an image and requests about it, and gives each request's mask, or its class map if it asks for that.
+Predictor = Callable[[Path, Sequence[Request]], Iterator[NDArray[Any]]]
 
 _DRAWS = 3
 _SMALL_SHARE = 0.02
-_TITLES = {"grabcut": "GrabCut", "coco": "COCO"}
 
 
 @dataclass(frozen=True)
@@ -43,21 +45,28 @@ def iou(found: Binary, truth: Binary) -> float:
     return np.count_nonzero(found & truth) / union if union else 1.0
 
 
-def evaluate(data: Sequence[Path], split: Split, predict: Predictor) -> dict[str, list[float]]:
-    """Each benchmark's IoUs, at the image's own size."""
-    scores = defaultdict(list)
+def evaluate(
+    data: Sequence[Path], split: Split, predict: Predictor, only: Sequence[str] | None = None
+) -> dict[str, list[float]]:
+    """Each benchmark's IoUs, at the image's own size: one per case, or for class maps one per class."""
+    scores: dict[str, list[float]] = defaultdict(list)
     for root in data:
-        cases = list(cases_in(root, split))
-        if not cases:
+        if not scenes_in(root, split):
             raise DataError(f"{root} has no {split} images. A tenth is held back, so it needs more than a few")
+        if classes := classes_in(root):
+            scores |= _class_scores(root, split, classes, predict)
+            continue
+        cases = [case for case in cases_in(root, split) if not only or set(only) & set(case.benchmarks)]
         with tqdm(desc=root.name, total=len(cases), unit="case", mininterval=1) as progress:
             for image, group in itertools.groupby(cases, lambda case: case.image):
                 same_image = list(group)
                 for case, found in zip(same_image, predict(image, [case.request for case in same_image]), strict=True):
                     score = iou(found, case.truth())
-                    for benchmark in case.benchmarks:
+                    for benchmark in set(case.benchmarks) & set(only or case.benchmarks):
                         scores[benchmark].append(score)
                 progress.update(len(same_image))
+    if not scores:
+        raise DataError("--only: these data sets have no benchmark of that name")
     return dict(sorted(scores.items()))
 
 
@@ -68,13 +77,15 @@ def published_scores(root: Path) -> list[float]:
 
 
 def cases_in(root: Path, split: Split) -> Iterator[Case]:
-    return _osie_cases(Osie(root), split) if layout_of(root) == "osie" else _object_cases(root, split)
+    return _osie_cases(Osie(root), split) if layout_of(root).title == "OSIE" else _object_cases(root, split)
 
 
 def through_library(segmenter: Segmenter) -> Predictor:
-    def predict(image: Path, requests: Sequence[Request]) -> Iterator[Binary]:
+    def predict(image: Path, requests: Sequence[Request]) -> Iterator[NDArray[Any]]:
         added = segmenter.add_image(image)
-        return (segmenter.segment(added, **request).mask.to_array() for request in requests)
+        for request in requests:
+            result = segmenter.segment(added, **request)
+            yield result.mask.to_array() if result.class_map is None else result.class_map
 
     return predict
 
@@ -88,12 +99,31 @@ def through_http(client: httpx.Client, model: str | None) -> Predictor:
         except httpx.HTTPError as error:
             raise DataError(f"--url: no answer from {client.base_url} ({error})") from None
 
-    def predict(image: Path, requests: Sequence[Request]) -> Iterator[Binary]:
-        image_id = post("/v1/images", content=image.read_bytes())["id"]
+    def predict(image: Path, requests: Sequence[Request]) -> Iterator[NDArray[Any]]:
+        image_id = post("/v1/images", content=image.read_bytes(), params={"model": model} if model else {})["id"]
         for request in requests:
-            yield coco.decode(post(f"/v1/images/{image_id}/segment", json=request | {"model": model})["mask"]) > 0
+            answer = post(f"/v1/images/{image_id}/segment", json=request | {"model": model})
+            if "class_map" in answer:
+                yield np.asarray(Image.open(io.BytesIO(base64.b64decode(answer["class_map"]["png"]))))
+            else:
+                yield coco.decode(answer["mask"]) > 0
 
     return predict
+
+
+def _class_scores(root: Path, split: Split, classes: list[str], predict: Predictor) -> dict[str, list[float]]:
+    """As is usual for semantic segmentation, a class's IoU is over all of the images' pixels together."""
+    count = len(classes)
+    confusion = np.zeros(count * count, np.int64)
+    for scene in tqdm(scenes_in(root, split), root.name, unit="image", mininterval=1):
+        (found,), truth = predict(scene.image, [{"class_map": True}]), scene.objects().labels.astype(np.int64)
+        if found.max() >= count:
+            raise DataError(f"the model has more classes than {root}")
+        confusion += np.bincount((truth * count + found)[truth != UNLABELLED], minlength=count * count)
+    table = confusion.reshape(count, count)
+    unions, title = table.sum(0) + table.sum(1) - table.diagonal(), layout_of(root).title or root.name
+    ious = {name: float(table[at, at] / unions[at]) for at, name in enumerate(classes) if unions[at]}
+    return {title: list(ious.values())} | {f"{title}, {name}": [score] for name, score in ious.items()}
 
 
 def _osie_cases(osie: Osie, split: Split) -> Iterator[Case]:
@@ -108,20 +138,19 @@ def _osie_cases(osie: Osie, split: Split) -> Iterator[Case]:
 
 
 def _object_cases(root: Path, split: Split) -> Iterator[Case]:
-    layout = layout_of(root)
-    title = _TITLES.get(layout, root.name)
+    title = layout_of(root).title or root.name
     for number, scene in enumerate(scenes_in(root, split)):
         labels = scene.objects().labels
         for label, draw in itertools.product(np.unique(labels[labels > 0]).tolist(), range(_DRAWS)):
             pixels = np.argwhere(labels == label)[:, ::-1]
             points = _points(np.random.default_rng([number, label, draw]).choice(pixels, 4) + 0.5)
             requests = {f"{title}-clicks": {"clicks": points}}
-            if layout != "grabcut":
+            if title != "GrabCut":
                 requests |= {
                     f"{title}-glance": {"fixations": points[:1]},
                     f"{title}-four-fixations": {"fixations": points},
                 }
-            small = layout != "grabcut" and len(pixels) < _SMALL_SHARE * labels.size
+            small = title != "GrabCut" and len(pixels) < _SMALL_SHARE * labels.size
             for name, request in requests.items():
                 benchmarks = (name, f"{name}, small objects") if small else (name,)
                 yield Case(benchmarks, scene.image, request, partial(np.equal, labels, label))

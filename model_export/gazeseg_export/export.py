@@ -2,7 +2,9 @@
 
 import hashlib
 import tempfile
+import timeit
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +13,22 @@ import onnx
 import torch
 from numpy.typing import NDArray
 from onnx import numpy_helper
-from PIL import Image
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 from tqdm import tqdm
 
 from gazeseg.errors import GazesegError
 from gazeseg.models import bundle as layout
 from gazeseg.models.bundle import Bundle, Manifest
-from gazeseg.models.gaze_inputs import network_input
 from gazeseg.models.runtime import Runtime
 from gazeseg.settings import Settings
 from gazeseg_export.datasets.scene import DataError
-from gazeseg_export.graphs import BackboneGraph, ClickGraph, FixationGraph, Graph, TrunkGraph, to_onnx
-from gazeseg_export.networks.backbone import DINO, SAM, FrozenEncoders
-from gazeseg_export.training.tasks import ClickTask, FixationTask
-from gazeseg_export.weights import PARTS, bundle_weights, checkpoint_of, finished_weights
+from gazeseg_export.families import FAMILIES
+from gazeseg_export.families.base import Family
+from gazeseg_export.graphs import Graph, to_onnx
+from gazeseg_export.plan import Plan
 
-BACKBONES = {"sam": SAM, "dino": DINO}
 # Of an output's largest value. Half-precision outputs alone can differ by 1e-3.
 _TOLERANCE = 2e-3
 
@@ -38,85 +37,79 @@ class Disagreement(GazesegError):
     """ONNX Runtime and PyTorch gave different values."""
 
 
-def export(
-    run: Path, out: Path, base: Bundle | None, score_threshold: float, description: str, settings: Settings
-) -> float:
-    """Gives the largest relative difference found. A part that the run did not train comes from `base`."""
+def export(run: Path, out: Path, score_threshold: float | None, description: str | None, settings: Settings) -> float:
+    """Gives the largest relative difference found."""
     if out.exists() and any(out.iterdir()):
         raise DataError(f"{out} is not empty: choose another --out, or remove it")
-    if not any(checkpoint_of(run, part).exists() for part in PARTS):
-        raise DataError(f"{run} holds no checkpoint: name the --out folder of `gazeseg-export train`")
-    encoders = FrozenEncoders(settings.backbone_dir)
-    fixations, clicks = FixationTask(), ClickTask(encoders)
+    plan = Plan.of(run)
+    family = FAMILIES[plan.family](plan.config, settings.backbone_dir)
+    tasks = {part: family.task(part).eval() for part in family.parts}
     own: dict[str, Tensor] = {}
-    training = {}
-    for part, task in zip(PARTS, (fixations, clicks), strict=True):
-        if checkpoint_of(run, part).exists():
-            weights, training[part] = finished_weights(checkpoint_of(run, part))
-        elif base:
-            weights, training[part] = bundle_weights(base, part), base.manifest.training[part]
-        else:
-            raise DataError(f"{run} has no weights for {part}")
-        weights = {name: value.half().contiguous() for name, value in weights.items()}
-        task.load_state_dict(weights)
-        own |= {f"{part}.{name}": value for name, value in weights.items()}
-    graphs = gaze_graphs(encoders, fixations, clicks)
+    training: dict[str, Any] = {"config": plan.config}
+    for part, task in tasks.items():
+        weights, training[part] = plan.finished_weights(run, part)
+        weights = {name: value.half() if value.is_floating_point() else value for name, value in weights.items()}
+        task.load_trained(weights)
+        own |= {f"{part}.{name}": value.contiguous() for name, value in weights.items()}
 
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out.parent) as scratch:
-        folder = Path(scratch, out.name)
-        folder.mkdir()
-        save_file(own, folder / layout.WEIGHTS)
-        (folder / layout.WEIGHTS).chmod(0o644)
-        manifest = Manifest(
-            family="gaze",
-            description=description,
-            backbones=BACKBONES,
-            graphs=_write_graphs(graphs, folder, settings),
-            score_threshold=score_threshold,
-            training=training,
-        )
-        (folder / layout.MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
-        difference = compare(Bundle(folder), graphs, settings)
-        folder.replace(out)
+        settings = settings.model_copy(update={"device": "cpu", "precision": "fp32", "cache_dir": Path(scratch)})
+        trials = []
+        for number, graphs in enumerate(family.graphs(tasks)):
+            folder = Path(scratch, str(number), out.name)
+            folder.mkdir(parents=True)
+            (folder / layout.WEIGHTS).write_bytes(save(own))
+            form = " ".join(graph.form for graph in graphs.values()).strip()
+            manifest = Manifest(
+                family=plan.family,
+                description=description or f"A {plan.family} model trained with gazeseg-export.",
+                backbones=family.backbones,
+                graphs=_write_graphs(family, graphs, folder),
+                score_threshold=family.score_threshold if score_threshold is None else score_threshold,
+                training=training | ({"form": form} if form else {}),
+                **family.serving,
+            )
+            (folder / layout.MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
+            seconds, difference = compare(Bundle(folder), graphs, family.example_inputs(1), settings)
+            if form:
+                tqdm.write(f"the {form} form takes {1000 * seconds:.1f} ms")
+            trials.append((seconds, difference, folder))
+        _, difference, fastest = min(trials)
+        fastest.replace(out)
     return difference
 
 
-def gaze_graphs(encoders: FrozenEncoders, fixations: FixationTask, clicks: ClickTask) -> dict[str, Graph]:
-    return {
-        "backbone": BackboneGraph(encoders).eval(),
-        "trunk": TrunkGraph(fixations, clicks).eval(),
-        "fixations": FixationGraph(fixations).eval(),
-        "clicks": ClickGraph(clicks).eval(),
-    }
-
-
-def compare(bundle: Bundle, graphs: Mapping[str, Graph], settings: Settings) -> float:
-    """Loads the bundle as the service does, and runs it on other inputs and sizes than it was traced with."""
-    sessions = Runtime(settings.model_copy(update={"device": "cpu", "precision": "fp32"})).open(bundle)
-    values = _example_inputs(seed=1, points=7)
-    worst = 0.0
+def compare(
+    bundle: Bundle, graphs: Mapping[str, Graph], values: dict[str, Tensor], settings: Settings
+) -> tuple[float, float]:
+    """Loads the bundle as the service does. Gives the seconds that it takes, and how far it is from PyTorch."""
+    sessions = Runtime(settings).open(bundle)
+    seconds = worst = 0.0
     for name, graph in graphs.items():
-        found = sessions[name].run({key: value.contiguous().numpy() for key, value in values.items()})
+        run = partial(sessions[name].run, {key: value.contiguous().numpy() for key, value in values.items()})
+        found = run()
+        seconds += min(timeit.repeat(run, number=1, repeat=3 if graph.form else 1))
         for output, expected in _run(graph, values).items():
             wanted = expected.float().numpy()
             difference = float(np.abs(found[output] - wanted).max() / np.abs(wanted).max())
             if not difference <= _TOLERANCE:
                 raise Disagreement(f"ONNX and PyTorch disagree on {name}'s {output}: by {difference:.2g} of its range")
             values[output], worst = expected, max(worst, difference)
-    return worst
+    return seconds, worst
 
 
-def _write_graphs(graphs: Mapping[str, Graph], folder: Path, settings: Settings) -> dict[str, layout.Graph]:
-    pretrained = _index({name: backbone.fetch(settings.backbone_dir) for name, backbone in BACKBONES.items()})
+def _write_graphs(family: Family, graphs: Mapping[str, Graph], folder: Path) -> dict[str, layout.Graph]:
+    pretrained = _index({name: backbone.fetch(family.backbone_dir) for name, backbone in family.backbones.items()})
     own = _index({layout.OWN_SOURCE: folder / layout.WEIGHTS})
-    values = _example_inputs(seed=0, points=5)
+    values = family.example_inputs(0)
     written = {}
     for name, graph in tqdm(graphs.items(), "exporting", unit="graph"):
         model = to_onnx(graph, values)
-        sources = _strip(model, pretrained if name == "backbone" else own)
+        # A graph of pretrained weights alone is prepared once for all bundles.
+        sources = _strip(model, pretrained if graph.reducible else pretrained | own)
         onnx.save(model, folder / f"{name}.onnx")
-        written[name] = layout.Graph(sources=sources, reducible=name == "backbone")
+        written[name] = layout.Graph(sources=sources, reducible=graph.reducible)
         values |= _run(graph, values)
     return written
 
@@ -156,18 +149,6 @@ def _identity(array: NDArray[Any]) -> bytes:
     return hashlib.sha256(f"{array.shape}{array.dtype}".encode() + array.tobytes()).digest()
 
 
-def _example_inputs(seed: int, points: int) -> dict[str, Tensor]:
-    """A picture of soft blobs, and points that include the corners."""
-    random = np.random.default_rng(seed)
-    blobs = Image.fromarray(random.integers(0, 256, (9, 9, 3), np.uint8))
-    return {
-        "image": torch.from_numpy(network_input(blobs)),
-        "points": torch.tensor([[0, 0], [0.999, 0.999], *random.random((points - 2, 2)).tolist()]),
-        "errors": torch.linspace(0, 0.1, points),
-        "positive": (torch.arange(points) + 1) % 2,
-    }
-
-
 @torch.no_grad()
 def _run(graph: Graph, values: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return dict(zip(graph.outputs, graph(*(values[name] for name in graph.inputs)), strict=True))
+    return dict(zip(graph.outputs, graph.eval()(*(values[name] for name in graph.inputs)), strict=True))

@@ -3,7 +3,7 @@
 import argparse
 from importlib.metadata import version
 
-from gazeseg.commands import check, prepare, segment, serve, worker
+from gazeseg.commands import analyze, check, prepare, segment, serve, worker
 from gazeseg.commands.shell import run_command
 
 
@@ -14,6 +14,7 @@ def main() -> None:
     for name, module, summary in (
         ("serve", serve, "run the HTTP server"),
         ("segment", segment, "find the objects in one image, with no server"),
+        ("analyze", analyze, "find a study's areas of interest, and measure them"),
         ("worker", worker, "run the model for servers that share a Redis"),
         ("prepare", prepare, "download and prepare a model ahead of its first use"),
         ("check", check, "compare CUDA's masks with the CPU's, and time both"),

@@ -2,23 +2,21 @@
 
 import hashlib
 import threading
-from typing import Literal
+import time
+from functools import partial
 
-import numpy as np
-from numpy.typing import NDArray
-
-from gazeseg.errors import FeaturesMissing, ImageNotFound
+from gazeseg.errors import FeaturesMissing, ImageNotFound, ModelLoading
 from gazeseg.images import Picture, read_picture
 from gazeseg.jobs.backend import Job, Queue, Reply, Store
 from gazeseg.metrics import Metrics
 from gazeseg.models import Arrays
 from gazeseg.models.bundle import Bundle
-from gazeseg.models.gaze_inputs import INPUT_SIDE, MASK_SIDE, network_input
+from gazeseg.models.candidates import Candidate, Prompt
+from gazeseg.models.families import FAMILIES, network_input
 from gazeseg.segmentation import ImageInfo
 from gazeseg.settings import Settings
 
-# A long scanpath goes as several jobs, one after another, so that other users' jobs get in between.
-_POINTS_PER_JOB = 36
+_LOAD_PATIENCE_S = 600
 
 
 class Engine:
@@ -36,14 +34,18 @@ class Engine:
             self.metrics.cache.labels("encode", "hit").inc()
             return ImageInfo(image_id, *size, data)
         with self.decoding:
-            picture = read_picture(data, self._settings.max_pixels, enough_side=INPUT_SIDE)
-            size, pixels = (picture.width, picture.height), network_input(picture.rgb)
+            picture = read_picture(data, self._settings.max_pixels, enough_side=bundle.manifest.input_side)
+            size, pixels = (picture.width, picture.height), network_input(picture.rgb, bundle.manifest)
             del picture
         self.store.put_image(image_id, data, size)
         reply = self._run(Job("encode", image_id, bundle.name, {"image": pixels}))
         if not reply.cache_hit:
             self.metrics.encodes.inc()
         return ImageInfo(image_id, *size, data)
+
+    def encode(self, image: ImageInfo, bundle: Bundle) -> None:
+        if not self.store.has_features(image.id, bundle.version):
+            self.add_image(image.data or self._stored(image.id), bundle)
 
     def image_info(self, image_id: str) -> ImageInfo:
         size = self.store.image_size(image_id)
@@ -54,31 +56,16 @@ class Engine:
     def picture(self, image_id: str, enough_side: int | None = None) -> Picture:
         return read_picture(self._stored(image_id), self._settings.max_pixels, enough_side)
 
-    def decode_fixations(
-        self, image: ImageInfo, bundle: Bundle, points: NDArray[np.float64], error_px: float
-    ) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-        """Masks and scores for (N, 2) points in 0..1, from a tracker that is off by `error_px`."""
-        masks, scores = np.empty((len(points), MASK_SIDE, MASK_SIDE), np.int8), np.empty(len(points), np.float32)
-        errors = np.full(len(points), error_px / np.hypot(*image.size), np.float32)
-        for start in range(0, len(points), _POINTS_PER_JOB):
-            part = slice(start, start + _POINTS_PER_JOB)
-            outputs = self._decode(
-                "fixations", image, bundle, {"points": points[part].astype(np.float32), "errors": errors[part]}
-            )
-            masks[part], scores[part] = outputs["masks"], outputs["scores"]
-        return masks, scores
+    def find_objects(self, image: ImageInfo, bundle: Bundle, prompt: Prompt) -> list[Candidate]:
+        return FAMILIES[bundle.manifest.family].find_objects(
+            partial(self.decode, image, bundle), prompt, bundle.manifest
+        )
 
-    def decode_clicks(
-        self, image: ImageInfo, bundle: Bundle, points: NDArray[np.float64], positive: list[bool]
-    ) -> NDArray[np.int8]:
-        inputs: Arrays = {"points": points.astype(np.float32), "positive": np.array(positive, np.int64)}
-        return self._decode("clicks", image, bundle, inputs)["masks"][0]
-
-    def _decode(self, kind: Literal["fixations", "clicks"], image: ImageInfo, bundle: Bundle, inputs: Arrays) -> Arrays:
+    def decode(self, image: ImageInfo, bundle: Bundle, kind: str, inputs: Arrays) -> Arrays:
         try:
             return self._run(Job(kind, image.id, bundle.name, inputs)).outputs
         except FeaturesMissing:
-            self.add_image(image.data or self._stored(image.id), bundle)
+            self.encode(image, bundle)
             return self._run(Job(kind, image.id, bundle.name, inputs)).outputs
 
     def _stored(self, image_id: str) -> bytes:
@@ -88,7 +75,9 @@ class Engine:
         return data
 
     def _run(self, job: Job) -> Reply:
-        reply = self.queue.run(job)
+        deadline = time.monotonic() + _LOAD_PATIENCE_S
+        while isinstance((reply := self.queue.run(job)).error, ModelLoading) and time.monotonic() < deadline:
+            time.sleep(0.1)
         if reply.error:
             raise reply.error
         self.metrics.queue_seconds.labels(job.kind).observe(reply.queue_s)

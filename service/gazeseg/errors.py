@@ -116,6 +116,10 @@ class RedisFull(Unavailable):
     code = "redis_full"
 
 
+class ModelLoading(Unavailable):
+    code = "model_loading"
+
+
 class FeaturesMissing(Unavailable):
     """The image is not encoded for this model, or no longer. The `Engine` answers by encoding it."""
 

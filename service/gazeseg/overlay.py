@@ -1,53 +1,79 @@
-"""A picture of a segmentation, for people to look at."""
+"""Pictures of objects, for people to look at."""
+
+from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from gazeseg.gaze.frames import Size
+from gazeseg.masks.mask import Mask
 from gazeseg.segmentation import Segmentation
 
 LONGEST_SIDE = 2048
 COLOURS = ("#00c2ff", "#ffb000", "#ff4f9a", "#3ddc84", "#a78bfa", "#ff6b3d", "#f7f052", "#2dd4bf")
 
 
-def draw_overlay(rgb: Image.Image, result: Segmentation) -> Image.Image:
-    """Numbered objects, fixations as circles of one degree, and clicks as plus and minus signs."""
-    scale = min(1, LONGEST_SIDE / max(result.width, result.height))
-    picture = rgb.resize((max(round(result.width * scale), 1), max(round(result.height * scale), 1)), reducing_gap=2)
-    line = max(round(max(picture.size) / 400), 1)
+def colour_of(number: int) -> str:
+    return COLOURS[(number - 1) % len(COLOURS)]
+
+
+def fitted(rgb: Image.Image, image: Size, longest_side: int) -> Image.Image:
+    scale = min(1, longest_side / max(image))
+    return rgb.resize((max(round(image[0] * scale), 1), max(round(image[1] * scale), 1)), reducing_gap=2)
+
+
+def draw_objects(rgb: Image.Image, image: Size, objects: Iterable[tuple[int, str, Mask]]) -> Image.Image:
+    """Tints, outlines and numbers them on a copy of `rgb`, which may be smaller than the masks."""
+    picture, line = rgb.copy(), _line_width(rgb)
     xs, ys = (
-        ((np.arange(side) + 0.5) * full / side).astype(int)
-        for side, full in zip(picture.size, (result.width, result.height), strict=True)
+        ((np.arange(side) + 0.5) * full / side).astype(int) for side, full in zip(picture.size, image, strict=True)
     )
     labels = []
-    for found in result.objects:
-        x, y, width, height = found.bbox
+    for number, label, mask in objects:
+        x, y, width, height = mask.bbox
         left, right = np.searchsorted(xs, (x, x + width)).tolist()
         top, bottom = np.searchsorted(ys, (y, y + height)).tolist()
-        inside = found.mask.contains(xs[left:right, None], ys[top:bottom]).T
+        inside = mask.contains(xs[left:right, None], ys[top:bottom]).T
         if not inside.any():
             continue
         padded = np.pad(inside, line)
         core = inside & padded[2 * line :, line:-line] & padded[: -2 * line, line:-line]
         core &= padded[line:-line, 2 * line :] & padded[line:-line, : -2 * line]
-        colour = COLOURS[(found.id - 1) % len(COLOURS)]
         picture.paste(
-            colour, (left, top, right, bottom), Image.fromarray(np.where(core, 100, inside * 255).astype(np.uint8))
+            colour_of(number),
+            (left, top, right, bottom),
+            Image.fromarray(np.where(core, 100, inside * 255).astype(np.uint8)),
         )
-        row, column = divmod(int(inside.argmax()), inside.shape[1])
-        labels.append(((left + column, max(top + row, 8 * line)), str(found.id), colour))
+        # In the middle of the mask's widest row, so that it is clear whose number it is.
+        row = int(inside.sum(1).argmax())
+        columns = np.flatnonzero(inside[row])
+        place = np.clip((left + columns[len(columns) // 2], top + row), 8 * line, np.array(picture.size) - 8 * line)
+        labels.append((tuple(place.tolist()), f"{number} {label}".strip(), colour_of(number)))
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(6 + 10 * line)
+    for centre, text, colour in labels:
+        draw.text(centre, text, colour, font, anchor="mm", stroke_width=line + 1, stroke_fill="black")
+    return picture
 
-    draw = ImageDraw.Draw(picture, "RGBA")
+
+def draw_overlay(rgb: Image.Image, result: Segmentation) -> Image.Image:
+    """The objects, fixations as circles of one degree, and clicks as plus and minus signs."""
+    size = (result.width, result.height)
+    picture = draw_objects(
+        fitted(rgb, size, LONGEST_SIDE), size, [(found.id, found.label or "", found.mask) for found in result.objects]
+    )
+    draw, line, scale = ImageDraw.Draw(picture, "RGBA"), _line_width(picture), picture.width / result.width
     # A study's worth of circles would hide the image.
-    radius = result.sigma_px * scale if len(result.fixation_points) <= 100 else 0
+    radius = min(result.sigma_px * scale, LONGEST_SIDE) if len(result.fixation_points) <= 100 else 0
     for x, y in (result.fixation_points * scale).tolist():
         draw.circle((x, y), radius, outline="#ffffffc0", width=max(line // 2, 1))
-        draw.circle((x, y), 1.5 * line, "white", "black")
+        draw.circle((x, y), 1 + 1.5 * line, "white", "black")
     for x, y, positive in (result.click_points * (scale, scale, 1)).tolist():
         draw.circle((x, y), 5 * line, "#1a7f37" if positive else "#cf222e", "white")
         draw.line((x - 3 * line, y, x + 3 * line, y), "white", line)
         if positive:
             draw.line((x, y - 3 * line, x, y + 3 * line), "white", line)
-    font = ImageFont.load_default(12 * line)
-    for place, text, colour in labels:
-        draw.text(place, text, colour, font, anchor="mm", stroke_width=line + 1, stroke_fill="black")
     return picture
+
+
+def _line_width(picture: Image.Image) -> int:
+    return max(round(max(picture.size) / 400), 1)

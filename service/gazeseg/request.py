@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError, field_validator, model_v
 from pydantic_core import from_json
 
 from gazeseg.errors import InvalidRequest, TooLarge
-from gazeseg.gaze.frames import Frame, Size
+from gazeseg.gaze.frames import Frame, Size, lie_on
 from gazeseg.gaze.viewing import Viewing
 
 MAX_CLICKS = 256
@@ -72,10 +72,11 @@ class SegmentRequest(Geometry):
     model: str | None = None
     mask_format: MaskFormat = "rle"
     density: bool = Field(False, description="Also return the fixation density map.")
+    class_map: bool = Field(False, description="Also return every pixel's class, from a model that has classes.")
 
     @model_validator(mode="after")
     def _check_points(self) -> Self:
-        if not self.model_fields_set & {"fixations", "clicks"}:
+        if not self.model_fields_set & {"fixations", "clicks"} and not self.class_map:
             raise ValueError("needs fixations or clicks")
         if self.clicks and not any(click.positive for click in self.clicks):
             raise ValueError("clicks describe one object, so at least one must be positive")
@@ -125,7 +126,6 @@ def locate(points: Sequence[Point], frame: Frame, image: Size) -> Located:
     valid = np.isfinite(sent).all(1)
     with np.errstate(over="ignore", invalid="ignore"):
         pixels = frame.to_image(sent, image)
-    inside = ((pixels >= 0) & (pixels < image)).all(1)
     invalid = len(sent) - int(valid.sum())
-    indices = np.flatnonzero(inside)
+    indices = np.flatnonzero(lie_on(pixels, image))
     return Located(pixels[indices], indices, len(sent) - invalid - len(indices), invalid)

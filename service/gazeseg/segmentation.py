@@ -1,6 +1,5 @@
 """What a caller gets back."""
 
-import base64
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import or_
@@ -11,8 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from gazeseg.gaze.density import density_picture
-from gazeseg.images import to_png
-from gazeseg.masks.formats import encode_mask
+from gazeseg.masks.formats import encode_mask, encode_picture
 from gazeseg.masks.mask import Mask
 
 
@@ -38,6 +36,7 @@ class SegmentedObject:
     fixations: list[int]  # indices into the request
     duration_ms: float = 0
     clicked: bool = False
+    label: str | None = None  # its class, from a model that has classes
 
     @property
     def bbox(self) -> tuple[int, int, int, int]:
@@ -57,7 +56,7 @@ class SegmentedObject:
             "fixations": self.fixations,
             "duration_ms": self.duration_ms,
             "clicked": self.clicked,
-        }
+        } | ({"label": self.label} if self.label else {})
 
 
 @dataclass(frozen=True)
@@ -74,6 +73,8 @@ class Segmentation:
     # The points that were used, in the image's pixels. Clicks have a third column: 1 if positive, else 0.
     fixation_points: NDArray[np.float64] = field(repr=False, compare=False)
     click_points: NDArray[np.float64] = field(repr=False, compare=False)
+    classes: list[str] = field(default_factory=list)
+    class_map: NDArray[np.uint8] | None = field(default=None, repr=False, compare=False)  # indices into `classes`
 
     @cached_property
     def mask(self) -> Mask:
@@ -100,8 +101,7 @@ class Segmentation:
             "ignored": self.ignored,
         }
         if density:
-            answer["density"] = {
-                "size": [self.height, self.width],
-                "png": base64.b64encode(to_png(self.density())).decode(),
-            }
+            answer["density"] = encode_picture(self.density())
+        if self.class_map is not None:
+            answer["class_map"] = encode_picture(Image.fromarray(self.class_map)) | {"classes": self.classes}
         return answer

@@ -5,6 +5,7 @@ import math
 import os
 import weakref
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,14 +14,16 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from gazeseg.engine import Engine
-from gazeseg.errors import ImageInUse, ImageNotFound, InvalidImage, TooLarge
+from gazeseg.errors import ImageInUse, ImageNotFound, InvalidImage, InvalidRequest, TooLarge
 from gazeseg.gaze.viewing import visual_scale
 from gazeseg.jobs.connect import connect, start_worker
 from gazeseg.live.sessions import Sessions
 from gazeseg.masks.mask import Mask, without_overlaps
 from gazeseg.models.bundle import Catalogue
-from gazeseg.models.gaze_objects import clicked_candidate, merge_fixations, share_decodes
-from gazeseg.request import SegmentRequest, locate, parse_request
+from gazeseg.models.candidates import Candidate, Prompt
+from gazeseg.models.families import check_clicks
+from gazeseg.models.irisnet.objects import class_map
+from gazeseg.request import Located, SegmentRequest, locate, parse_request
 from gazeseg.segmentation import ImageInfo, Segmentation, SegmentedObject
 from gazeseg.settings import Settings, load_settings
 
@@ -73,9 +76,10 @@ class Segmenter:
         viewing: Mapping[str, Any] | None = None,
         frame: Mapping[str, Any] | None = None,
         model: str | None = None,
+        class_map: bool = False,
     ) -> Segmentation:
         """Points are `(x, y)` pairs, rows of an array, or dicts. All else is as in an HTTP request."""
-        fields: dict[str, Any] = {"viewing": viewing, "frame": frame, "model": model}
+        fields: dict[str, Any] = {"viewing": viewing, "frame": frame, "model": model, "class_map": class_map}
         fields |= {
             name: list(points) for name, points in (("fixations", fixations), ("clicks", clicks)) if points is not None
         }
@@ -83,50 +87,18 @@ class Segmenter:
 
     def answer(self, image: ImageSource | ImageInfo, request: SegmentRequest) -> Segmentation:
         bundle = self.catalogue.find(request.model)
+        check_clicks(bundle, [click.positive for click in request.clicks])
+        if request.class_map and not bundle.manifest.classes:
+            raise InvalidRequest(f"class_map: the model {bundle.name} has no classes. Use irisnet")
         if not isinstance(image, ImageInfo):
             image = self.add_image(image, request.model)
         scale = visual_scale(image.size, request.viewing, request.frame)
         fixations, clicks = (
             locate(points, request.frame, image.size) for points in (request.fixations, request.clicks)
         )
-
         positive = [request.clicks[index].positive for index in clicks.indices]
-        clicked = None
-        if any(positive):
-            clicked = clicked_candidate(self.engine.decode_clicks(image, bundle, clicks.pixels / image.size, positive))
-        points, stand_ins = share_decodes(fixations.pixels / image.size)
-        decoded = self.engine.decode_fixations(image, bundle, points, scale.accuracy_deg * scale.pixels_per_degree)
-        candidates = merge_fixations(*decoded, bundle.manifest.score_threshold, clicked)
-
-        masks = [Mask.from_logits(candidate.logits, *image.size) for candidate in candidates]
-        # Clicks are exact; otherwise the smaller object is usually the one in front.
-        masks = without_overlaps(
-            masks, [(not found.clicked, mask.area) for found, mask in zip(candidates, masks, strict=True)]
-        )
-        owners = np.full(len(points), -1)
-        for number, (candidate, mask) in enumerate(zip(candidates, masks, strict=True)):
-            owners[candidate.members] = number if mask.area else -1
-        owners = owners[stand_ins]
-        # A fixation whose own mask found no company still belongs to the object that it lies on.
-        xs, ys = fixations.pixels.astype(np.int64).T
-        for number, mask in enumerate(masks):
-            owners[(owners < 0) & mask.contains(xs, ys)] = number
-
-        indices = [fixations.indices[owners == number].tolist() for number in range(len(masks))]
-        order = sorted(
-            (n for n, mask in enumerate(masks) if mask.area), key=lambda n: min(indices[n], default=math.inf)
-        )
-        objects = [
-            SegmentedObject(
-                id=place,
-                mask=masks[number],
-                score=candidates[number].score,
-                fixations=indices[number],
-                duration_ms=sum(request.fixations[index].duration_ms or 0 for index in indices[number]),
-                clicked=candidates[number].clicked,
-            )
-            for place, number in enumerate(order, 1)
-        ]
+        prompt = Prompt(image.size, scale, bundle.manifest.score_threshold, fixations.pixels, clicks.pixels, positive)
+        objects, background = _outline(self.engine.find_objects(image, bundle, prompt), fixations, request, image)
         return Segmentation(
             image_id=image.id,
             model=bundle.name,
@@ -135,17 +107,20 @@ class Segmenter:
             sigma_px=scale.sigma_px,
             assumed=scale.assumed,
             objects=objects,
-            background_fixations=fixations.indices[owners < 0].tolist(),
+            background_fixations=background,
             ignored={
                 "off_image": fixations.off_image + clicks.off_image,
                 "invalid": fixations.invalid + clicks.invalid,
             },
             fixation_points=fixations.pixels,
             click_points=np.column_stack([clicks.pixels, positive]),
+            classes=bundle.manifest.classes,
+            class_map=class_map(partial(self.engine.decode, image, bundle), image.size) if request.class_map else None,
         )
 
     def _file_of(self, image: ImageSource) -> bytes:
-        if isinstance(array := image, np.ndarray):
+        if isinstance(image, np.ndarray):
+            array = image
             try:
                 image = Image.fromarray(array)
             except TypeError:
@@ -163,3 +138,37 @@ class Segmenter:
         if size > self.settings.max_upload_bytes:
             raise TooLarge(f"image: over the limit of {self.settings.max_upload_mb:g} MB (GAZESEG_MAX_UPLOAD_MB)")
         return image if isinstance(image, bytes) else Path(image).read_bytes()
+
+
+def _outline(
+    candidates: list[Candidate], fixations: Located, request: SegmentRequest, image: ImageInfo
+) -> tuple[list[SegmentedObject], list[int]]:
+    """The objects at the image's size, in the order in which they were first seen, and the fixations on none."""
+    masks = [Mask.from_logits(candidate.logits, *image.size) for candidate in candidates]
+    # Clicks are exact; otherwise the smaller object is usually the one in front.
+    masks = without_overlaps(
+        masks, [(not found.clicked, mask.area) for found, mask in zip(candidates, masks, strict=True)]
+    )
+    shown = [number for number, mask in enumerate(masks) if mask.area]
+    owners = np.full(len(fixations.indices), -1)
+    for number in shown:
+        owners[candidates[number].members] = number
+    # A fixation whose own mask found no company still belongs to the object that it lies on.
+    xs, ys = fixations.pixels.astype(np.int64).T
+    for number in shown:
+        owners[(owners < 0) & masks[number].contains(xs, ys)] = number
+
+    indices = {number: fixations.indices[owners == number].tolist() for number in shown}
+    objects = [
+        SegmentedObject(
+            id=place,
+            mask=masks[number],
+            score=candidates[number].score,
+            fixations=indices[number],
+            duration_ms=sum(request.fixations[index].duration_ms or 0 for index in indices[number]),
+            clicked=candidates[number].clicked,
+            label=candidates[number].label,
+        )
+        for place, number in enumerate(sorted(shown, key=lambda number: min(indices[number], default=math.inf)), 1)
+    ]
+    return objects, fixations.indices[owners < 0].tolist()

@@ -53,10 +53,12 @@ class AsyncClient:
         viewing: Mapping[str, Any] | None = None,
         frame: Mapping[str, Any] | None = None,
         model: str | None = None,
+        class_map: bool | None = None,
     ) -> Segmentation:
         """Points are `(x, y)` pairs, rows of an array, or dicts. An image that has expired is uploaded again."""
         image = image if isinstance(image, Image) else await self.upload(image, model)
-        body = to_json({"fixations": fixations, "clicks": clicks, "viewing": viewing, "frame": frame, "model": model})
+        options = {"viewing": viewing, "frame": frame, "model": model, "class_map": class_map}
+        body = to_json({"fixations": fixations, "clicks": clicks, **options})
         return Segmentation(await self._about(image, f"/v1/images/{image.id}/segment", body))
 
     @asynccontextmanager

@@ -50,6 +50,7 @@ class SegmentedObject(_Fields):
         self.score: float = json["score"]
         self.fixations: list[int] = json["fixations"]
         self.duration_ms: float = json["duration_ms"]
+        self.label: str | None = json.get("label")
 
 
 class Segmentation(_Fields):

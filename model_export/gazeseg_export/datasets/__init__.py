@@ -1,30 +1,46 @@
 """Readers for the data sets, each in the layout in which it is published."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
-from gazeseg_export.datasets.folders import coco_scenes, grabcut_scenes, own_scenes
+from gazeseg_export.datasets import folders, semantic
 from gazeseg_export.datasets.osie import Osie
 from gazeseg_export.datasets.scene import DataError, Scene, Split
 
-Layout = Literal["osie", "grabcut", "coco", "own"]
-_CONTENTS: dict[Layout, tuple[str, ...]] = {
-    "osie": ("JPEGimages", "GT_N", "fixations.mat"),
-    "grabcut": ("img", "binary_gt"),
-    "coco": ("img", "gt"),
-    "own": ("images", "masks"),
-}
+
+class Layout(NamedTuple):
+    title: str | None  # None for a user's own
+    contents: tuple[str, ...]
+    scenes: Callable[[Path, Split], list[Scene]]
+    classes: Callable[[Path], list[str]] | None = None  # None where the labels are objects
+
+
+_LAYOUTS = (
+    Layout("OSIE", ("JPEGimages", "GT_N", "fixations.mat"), lambda root, split: Osie(root).scenes(split)),
+    Layout("GrabCut", ("img", "binary_gt"), folders.grabcut_scenes),
+    Layout("COCO", ("img", "gt"), folders.coco_scenes),
+    Layout("CamVid", ("train", "trainannot"), semantic.camvid_scenes, lambda _: semantic.CAMVID_CLASSES),
+    Layout("VOC", ("SegmentationClass", "ImageSets"), semantic.voc_scenes, lambda _: semantic.VOC_CLASSES),
+    Layout(
+        None, ("images", "masks", "classes.txt"), semantic.own_class_scenes, lambda root: semantic.own_classes(root)[0]
+    ),
+    Layout(None, ("images", "masks"), folders.own_scenes),
+)
 
 
 def layout_of(root: Path) -> Layout:
-    for layout, names in _CONTENTS.items():
-        if all((root / name).exists() for name in names):
+    for layout in _LAYOUTS:
+        if all((root / name).exists() for name in layout.contents):
             return layout
-    raise DataError(f"{root} is no data set: it needs images/ and masks/, or the layout of OSIE, GrabCut or COCO_MVal")
+    titles = ", ".join(layout.title for layout in _LAYOUTS if layout.title)
+    raise DataError(f"{root} is no data set: it needs images/ and masks/, or the layout of one of {titles}")
 
 
 def scenes_in(root: Path, split: Split) -> list[Scene]:
-    layout = layout_of(root)
-    if layout == "osie":
-        return Osie(root).scenes(split)
-    return {"grabcut": grabcut_scenes, "coco": coco_scenes, "own": own_scenes}[layout](root, split)
+    return layout_of(root).scenes(root, split)
+
+
+def classes_in(root: Path) -> list[str] | None:
+    classes = layout_of(root).classes
+    return classes(root) if classes else None

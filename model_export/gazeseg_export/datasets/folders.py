@@ -9,34 +9,36 @@ import numpy as np
 from PIL import Image, ImageOps
 from scipy import ndimage
 
+from gazeseg.images import SUFFIXES
 from gazeseg_export.datasets.scene import DataError, Objects, Scene, Split
-
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
 
 
 def grabcut_scenes(root: Path, split: Split) -> list[Scene]:
     if split != "test":
         raise DataError(f"{root} is GrabCut, which is for reporting only: it has no {split} images")
-    return _scenes(root / "img", root / "binary_gt", _one_object)
+    return paired_scenes(root / "img", root / "binary_gt", _one_object)
 
 
 def coco_scenes(root: Path, split: Split) -> list[Scene]:
     """Split by COCO's image id, which ends each name, because an image can appear once per object."""
-    scenes = _scenes(root / "img", root / "gt", _one_object)
+    scenes = paired_scenes(root / "img", root / "gt", _one_object)
     ids = [scene.image.stem.rpartition("_")[2] for scene in scenes]
     if not all(image_id.isdecimal() for image_id in ids):
         raise DataError(f"{root}: names in img/ must end in _<COCO image id>. Put your own data in images/ and masks/")
-    held_back = {0: "test", 5: "test", 1: "val"}
-    return [scene for scene, id_ in zip(scenes, ids, strict=True) if held_back.get(int(id_) % 10, "train") == split]
+    splits = {0: "test", 5: "test", 1: "val"}
+    return [scene for scene, id_ in zip(scenes, ids, strict=True) if splits.get(int(id_) % 10, "train") == split]
 
 
 def own_scenes(root: Path, split: Split) -> list[Scene]:
-    """A user's folder. A tenth, chosen by name so that adding files moves none, serves as both val and test."""
-    scenes = _scenes(root / "images", root / "masks", _object_per_colour)
+    return held_back(paired_scenes(root / "images", root / "masks", _object_per_colour), split)
+
+
+def held_back(scenes: list[Scene], split: Split) -> list[Scene]:
+    """A tenth, chosen by name so that adding files moves none, serves as both val and test."""
     return [scene for scene in scenes if (zlib.crc32(scene.image.stem.encode()) % 10 == 0) == (split != "train")]
 
 
-def _scenes(images: Path, masks: Path, read: Callable[[Path], Objects]) -> list[Scene]:
+def paired_scenes(images: Path, masks: Path, read: Callable[[Path], Objects]) -> list[Scene]:
     image_files, mask_files = _by_name(images), _by_name(masks)
     for name in sorted(image_files.keys() ^ mask_files.keys()):
         file, other = (image_files[name], masks) if name in image_files else (mask_files[name], images)
@@ -47,7 +49,7 @@ def _scenes(images: Path, masks: Path, read: Callable[[Path], Objects]) -> list[
 def _by_name(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        is_image = path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+        is_image = path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
         if is_image and files.setdefault(path.stem.casefold(), path) != path:
             raise DataError(f"{path} and {files[path.stem.casefold()]} have the same name: keep one")
     return files

@@ -1,6 +1,6 @@
 """OSIE: real fixations, and for each viewer the union of the objects that they fixated."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import h5py
@@ -45,7 +45,7 @@ class Osie:
 
     def scenes(self, split: Split) -> list[Scene]:
         sources = (self.root / "fixations.mat",)
-        return [Scene(self.image(image), sources, partial(self._objects, image)) for image in IMAGES[split]]
+        return [Scene(self.image(image), sources, cache(partial(self._objects, image))) for image in IMAGES[split]]
 
     def _objects(self, image: int) -> Objects:
         masks = [self.mask(image, subject) for subject in SUBJECTS]
@@ -78,7 +78,7 @@ def recover_objects(masks: list[NDArray[np.bool_]], scanpaths: list[NDArray[np.f
     slivers = (labels == 0) & (viewers > 0)
     if labels.any():
         labels[slivers] = _nearest_label(labels)[slivers]
-    return Objects(labels, points, tuple(twins))
+    return Objects(labels, points, tuple(twins), viewers=viewer_bits)
 
 
 def _separate(

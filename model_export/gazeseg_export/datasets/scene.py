@@ -7,10 +7,13 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from gazeseg.errors import GazesegError
+from gazeseg.images import read_picture
 
 Split = Literal["train", "val", "test"]
+UNLABELLED = 255  # in a map of classes
 
 
 class DataError(GazesegError):
@@ -29,6 +32,7 @@ class Objects:
     fixations: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 2)))
     twins: tuple[tuple[int, int], ...] = ()
     complete: bool = False
+    viewers: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # who made each fixation
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,17 @@ class Scene:
     image: Path
     sources: tuple[Path, ...]  # the files that the labels come from
     objects: Callable[[], Objects]
+
+    def __str__(self) -> str:
+        return self.image.name
+
+    def read(self) -> tuple[Image.Image, Objects]:
+        try:
+            rgb = read_picture(self.image.read_bytes()).rgb
+        except GazesegError as error:
+            raise DataError(f"{self.image}: {error}") from None
+        objects = self.objects()
+        height, width = objects.labels.shape
+        if (width, height) != rgb.size:
+            raise DataError(f"{self.image} is {rgb.width}×{rgb.height}, but its mask is {width}×{height}")
+        return rgb, objects

@@ -1,9 +1,10 @@
-"""The training loop. Each step is seeded by its number, so a resumed run equals an unbroken one."""
+"""The training loop of every model. Each step is seeded by its number, so a resumed run equals an unbroken one."""
 
+import copy
 import time
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,88 +13,89 @@ from tqdm import tqdm
 from gazeseg_export.datasets.scene import DataError
 from gazeseg_export.training.optimiser import Optimiser
 from gazeseg_export.training.precision import mixed_precision
-from gazeseg_export.training.tasks import Task
-from gazeseg_export.training.views import load_view
+from gazeseg_export.training.recipe import Recipe
+from gazeseg_export.training.task import Task
 
-_VIEWS_PER_STEP = 4
 _CHECKPOINT_SECONDS = 60
 _VALIDATIONS = 8
 
 
-@dataclass(frozen=True)
-class Recipe:
-    steps: int
-    learning_rate: float
-    seed: int
-    start: str  # the weights that training began from
-    data: str  # a digest of the training views
-    weight_decay: float = 0.1
+def fit(
+    task: Task,
+    recipe: Recipe,
+    facts: dict[str, Any],
+    train: Sequence[Any],
+    val: Mapping[str, Sequence[Any]],
+    checkpoint: Path,
+) -> None:
+    """Trains `task` in place, going on from `checkpoint` if that exists.
 
-    def rate_at(self, step: int) -> float:
-        return self.learning_rate * min((step + 1) / min(100, self.steps), (1 - step / self.steps) / 0.7, 1)
-
-
-def fit(task: Task, recipe: Recipe, train: Sequence[Path], val: dict[str, list[Path]], checkpoint: Path) -> None:
-    """Trains `task` in place, going on from `checkpoint` if that exists."""
-    device = next(task.parameters()).device
-    optimiser = Optimiser(task, recipe.weight_decay)
-    first_step = _resume(task, optimiser, recipe, checkpoint) if checkpoint.exists() else 0
-    progress = tqdm(range(first_step, recipe.steps), checkpoint.stem, recipe.steps, initial=first_step, mininterval=2)
+    `facts` has the seed, and all else that sets a run apart.
+    """
+    optimiser, seed = Optimiser(task, recipe), facts["seed"]
+    state: dict[str, Any] = {"facts": facts | recipe.model_dump(), "step": 0, "best_score": -1, "best": None}
+    if checkpoint.exists():
+        state = _resume(task, optimiser, state["facts"], checkpoint)
+    progress = tqdm(
+        range(state["step"], recipe.steps), checkpoint.stem, recipe.steps, initial=state["step"], mininterval=2
+    )
     saved_at = time.monotonic()
-    recent_loss = None
+    losses: list[float] = []
     for step in progress:
-        random = np.random.default_rng([recipe.seed, step])
+        random = np.random.default_rng([seed, step])
         torch.manual_seed(random.integers(2**32))
         task.train().zero_grad()
-        for number in range(step * _VIEWS_PER_STEP, (step + 1) * _VIEWS_PER_STEP):
-            epoch, place = divmod(number, len(train))
-            view = train[np.random.default_rng([recipe.seed, epoch, 1]).permutation(len(train))[place]]
-            with mixed_precision(device):
-                outcome = task(load_view(view, device), random)
+        for number in range(step * recipe.passes, (step + 1) * recipe.passes):
+            places = (divmod(number * recipe.batch + offset, len(train)) for offset in range(recipe.batch))
+            items = [
+                train[np.random.default_rng([seed, epoch, 1]).permutation(len(train))[place]] for epoch, place in places
+            ]
+            with mixed_precision(task.device):
+                outcome = task(items, random)
             if outcome is not None:
                 outcome.loss.backward()
-                loss = outcome.loss.item()
-                recent_loss = loss if recent_loss is None else 0.998 * recent_loss + 0.002 * loss
-        torch.nn.utils.clip_grad_norm_(task.parameters(), _VIEWS_PER_STEP, error_if_nonfinite=True)
-        optimiser.step(recipe.rate_at(step))
-        progress.set_postfix(loss=recent_loss, refresh=False)
+                losses = [*losses[-499:], outcome.loss.item()]
+        optimiser.step(step)
+        progress.set_postfix(loss=sum(losses) / max(len(losses), 1), refresh=False)
 
-        done = step + 1
-        if done == recipe.steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
-            _save(task, optimiser, recipe, done, checkpoint)
-            saved_at = time.monotonic()
+        state["step"] = done = step + 1
         if done == recipe.steps or done % max(recipe.steps // _VALIDATIONS, 100) == 0:
-            scores = [f"{name} {validate(task, views):.1f}" for name, views in val.items() if views]
-            progress.write(f"step {done}, validation IoU: {', '.join(scores) or 'no images held back'}")
+            scores = {name: validate(task, items) for name, items in val.items() if items}
+            report = ", ".join(f"{name} {100 * score:.1f}" for name, score in scores.items())
+            progress.write(f"step {done}, validation IoU: {report or 'no images held back'}")
+            if recipe.keep_best and sum(scores.values()) >= state["best_score"]:
+                state |= {"best_score": sum(scores.values()), "best": copy.deepcopy(task.trained_state())}
+        if done == recipe.steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            partial = checkpoint.with_suffix(".partial")
+            torch.save(state | {"weights": task.trained_state(), "optimiser": optimiser.state_dict()}, partial)
+            partial.replace(checkpoint)
+            saved_at = time.monotonic()
 
 
 @torch.no_grad()
-def validate(task: Task, views: Sequence[Path]) -> float:
-    """Mean IoU in percent over seeded prompts, at the network's own resolution."""
-    device = next(task.parameters()).device
+def validate(task: Task, items: Sequence[Any]) -> float:
+    """On seeded prompts, at the network's own resolution."""
     task.eval()
-    with mixed_precision(device):
-        outcomes = [
-            task(load_view(view, device), np.random.default_rng(seed)) for seed, view in enumerate([*views] * 2)
-        ]
-    ious = [outcome.ious for outcome in outcomes if outcome is not None]
-    return 100 * torch.cat(ious).mean().item() if ious else float("nan")
+    with mixed_precision(task.device):
+        outcomes = [task([item], np.random.default_rng(seed)) for seed, item in enumerate(items)]
+    measures = [outcome.measures for outcome in outcomes if outcome is not None]
+    return task.score(torch.cat(measures)) if measures else 0
 
 
-def _save(task: Task, optimiser: Optimiser, recipe: Recipe, step: int, checkpoint: Path) -> None:
-    state = {"recipe": asdict(recipe), "step": step, "weights": task.state_dict(), "optimiser": optimiser.state_dict()}
-    partial = checkpoint.with_suffix(".partial")
-    torch.save(state, partial)
-    partial.replace(checkpoint)
-
-
-def _resume(task: Task, optimiser: Optimiser, recipe: Recipe, checkpoint: Path) -> int:
+def finished_weights(checkpoint: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
+    """The weights, and the facts of the run that made them."""
     state = torch.load(checkpoint, map_location="cpu")
-    changed = [name for name, value in asdict(recipe).items() if state["recipe"][name] != value]
-    if changed:
+    if state["step"] < state["facts"]["steps"]:
+        raise DataError(f"{checkpoint} stopped at step {state['step']}: repeat its train command to finish it")
+    return state["best"] or state["weights"], state["facts"]
+
+
+def _resume(task: Task, optimiser: Optimiser, facts: dict[str, Any], checkpoint: Path) -> dict[str, Any]:
+    state = torch.load(checkpoint, map_location="cpu")
+    if changed := [name for name, value in facts.items() if state["facts"].get(name) != value]:
         raise DataError(
             f"{checkpoint} was trained with other {', '.join(changed)}: repeat its options, or use a new --out"
         )
-    task.load_state_dict(state["weights"])
-    optimiser.load_state_dict(state["optimiser"])
-    return state["step"]
+    task.load_trained(state.pop("weights"))
+    optimiser.load_state_dict(state.pop("optimiser"))
+    return state

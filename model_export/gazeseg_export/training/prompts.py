@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gazeseg.models.gaze_inputs import INPUT_SIDE, MASK_SIDE
+from gazeseg.models.gaze.inputs import INPUT_SIDE, MASK_SIDE
 from gazeseg_export.datasets.scene import Objects
-from gazeseg_export.networks.fixation_decoder import LEAST_ERROR, MOST_ERROR
+from gazeseg_export.networks.gaze.fixation_decoder import LEAST_ERROR, MOST_ERROR
+from gazeseg_export.training.task import Random
 
 Floats = NDArray[np.float32]
-Random = np.random.Generator
 
 _CELL = INPUT_SIDE // MASK_SIDE
 _CELL_OF_PIXEL = (np.arange(INPUT_SIDE)[:, None] // _CELL * MASK_SIDE + np.arange(INPUT_SIDE) // _CELL).ravel()

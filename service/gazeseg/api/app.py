@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from gazeseg.api import image_routes, session_routes, status_routes, stream
+from gazeseg.api import image_routes, session_routes, status_routes, stream, study_routes
 from gazeseg.api.errors import handle_errors
 from gazeseg.api.guard import Guard
 from gazeseg.api.observe import Observe
@@ -38,6 +38,7 @@ def create_app(segmenter: Segmenter) -> FastAPI:
     app.include_router(image_routes.router, tags=["images"])
     app.include_router(session_routes.router, tags=["sessions"])
     app.include_router(stream.router)
+    app.include_router(study_routes.router, tags=["studies"])
     app.include_router(status_routes.router, tags=["status"])
     app.mount("/static", StaticFiles(directory=_PAGE, follow_symlink=True))
     app.add_api_route("/", _page, include_in_schema=False)

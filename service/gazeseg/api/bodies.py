@@ -1,6 +1,7 @@
 """Request bodies, read within limits. JSON is parsed here because trackers send a bare NaN for a lost sample."""
 
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, Sequence
+from typing import NamedTuple
 
 from fastapi import Request
 from starlette.datastructures import UploadFile
@@ -13,11 +14,16 @@ _FORM_OVERHEAD = 2**16
 _FULL_UPLOADS_AT_ONCE = 5
 
 
+class Part(NamedTuple):
+    data: bytes
+    file_name: str
+
+
 class Bodies:
     def __init__(self, settings: Settings) -> None:
         self._most_json = settings.max_json_bytes
         self._most_image = settings.max_upload_bytes
-        self._image_refusal = f"image: over the limit of {settings.max_upload_mb:g} MB (GAZESEG_MAX_UPLOAD_MB)"
+        self._file_refusal = f"over the limit of {settings.max_upload_mb:g} MB (GAZESEG_MAX_UPLOAD_MB)"
         self._room = _FULL_UPLOADS_AT_ONCE * (self._most_image + self._most_json + _FORM_OVERHEAD)
 
     async def json(self, request: Request) -> bytes:
@@ -26,15 +32,19 @@ class Bodies:
 
     async def image(self, request: Request) -> bytes:
         if _is_form(request):
-            return (await self.form(request, ["image"]))["image"]
-        return b"".join([chunk async for chunk in self._chunks(request, self._most_image, self._image_refusal)])
+            return (await self.form(request, ["image"]))["image"].data
+        return b"".join(
+            [chunk async for chunk in self._chunks(request, self._most_image, f"image: {self._file_refusal}")]
+        )
 
-    async def form(self, request: Request, names: Collection[str]) -> dict[str, bytes]:
-        """Exactly the parts named. The first is a file; the others are JSON, sent as text or as files."""
-        file_name = next(iter(names))
+    async def form(self, request: Request, names: Sequence[str], optional: Sequence[str] = ()) -> dict[str, Part]:
+        """The parts named, and no others. The first is a file; the rest are JSON, sent as text or as files."""
+        file_name = names[0]
         if not _is_form(request):
             raise InvalidRequest(f"request: should be multipart/form-data with {' and '.join(names)}")
-        chunks = self._chunks(request, self._most_image + self._most_json + _FORM_OVERHEAD, self._image_refusal)
+        chunks = self._chunks(
+            request, self._most_image + self._most_json + _FORM_OVERHEAD, f"{file_name}: {self._file_refusal}"
+        )
         parser = MultiPartParser(request.headers, chunks, max_files=8, max_fields=8, max_part_size=self._most_json)
         parser.spool_max_size = 2**62  # images stay off the disk
         try:
@@ -43,17 +53,21 @@ class Bodies:
             raise InvalidRequest(f"request: the multipart body cannot be read ({error})") from None
         parts = {}
         for name, part in form.multi_items():
-            if name not in names or name in parts:
+            if name not in (*names, *optional) or name in parts:
                 raise InvalidRequest(f"{name[:60]}: {'sent twice' if name in parts else 'unknown field'}")
             if name == file_name and not isinstance(part, UploadFile):
                 raise InvalidRequest(f"{name}: should be a file, not text (with curl, -F {name}=@FILE)")
-            parts[name] = await part.read() if isinstance(part, UploadFile) else part.encode()
+            parts[name] = (
+                Part(await part.read(), part.filename or "")
+                if isinstance(part, UploadFile)
+                else Part(part.encode(), "")
+            )
+            if name != file_name and len(parts[name].data) > self._most_json:
+                raise TooLarge(f"{name}: over the limit of {self._most_json / 1e6:g} MB of JSON")
         await form.close()
         for name in names:
             if name not in parts:
                 raise InvalidRequest(f"{name}: Field required")
-            if name != file_name and len(parts[name]) > self._most_json:
-                raise TooLarge(f"{name}: over the limit of {self._most_json / 1e6:g} MB of JSON")
         return parts
 
     def release(self, request: Request) -> None:

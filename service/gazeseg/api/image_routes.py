@@ -5,10 +5,11 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from gazeseg.api import schemas
+from gazeseg.api.bodies import Part
 from gazeseg.api.service import Serving, json_response
 from gazeseg.gaze.viewing import visual_scale
 from gazeseg.images import to_png
-from gazeseg.masks.formats import mask_png
+from gazeseg.masks.formats import mask_picture
 from gazeseg.request import SegmentRequest, parse, parse_json, parse_request
 from gazeseg.segmentation import Segmentation
 
@@ -73,9 +74,9 @@ async def segment_image(image_id: str, request: Request, service: Serving) -> Re
 async def upload_and_segment(request: Request, service: Serving) -> Response:
     """Uploads and segments in one call."""
 
-    def answer(parts: dict[str, bytes]) -> Response:
-        asked = parse_request(parse_json(parts["request"]), service.settings.max_fixations)
-        return _render(service.segmenter.answer(parts["image"], asked), asked, request)
+    def answer(parts: dict[str, Part]) -> Response:
+        asked = parse_request(parse_json(parts["request"].data), service.settings.max_fixations)
+        return _render(service.segmenter.answer(parts["image"].data, asked), asked, request)
 
     return await service.uploads.run(answer, await service.bodies.form(request, ["image", "request"]))
 
@@ -100,5 +101,5 @@ async def sigma(request: Request, service: Serving) -> Response:
 def _render(result: Segmentation, asked: SegmentRequest, request: Request) -> Response:
     accepted = request.headers.get("accept", "").lower()
     if "image/png" in accepted and "json" not in accepted.partition("image/png")[0]:
-        return Response(mask_png(result.mask), media_type="image/png")
+        return Response(to_png(mask_picture(result.mask)), media_type="image/png")
     return json_response(result.to_dict(asked.mask_format, asked.density))

@@ -1,5 +1,6 @@
 """The OpenAPI description. Routes read and write their JSON themselves, and a test holds them to these shapes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import FastAPI
@@ -44,6 +45,10 @@ class PngMask(Shape):
     png: str = Field(description="An 8-bit grey PNG in base64.")
 
 
+class ClassMap(PngMask):
+    classes: list[str] = Field(description="A pixel's value is an index into these.")
+
+
 class Polygon(Shape):
     exterior: list[tuple[float, float]]
     holes: list[list[tuple[float, float]]]
@@ -63,6 +68,7 @@ class Object(Shape):
     fixations: list[int] = Field(description="Indices into the fixations.")
     duration_ms: float = Field(description="The sum of those fixations' durations.")
     clicked: bool
+    label: str | None = Field(None, description="Its class, from a model that has classes.")
 
 
 class Ignored(Shape):
@@ -82,6 +88,7 @@ class Segmentation(Shape):
     background_fixations: list[int]
     ignored: Ignored
     density: PngMask | None = None
+    class_map: ClassMap | None = None
 
 
 class SessionId(Shape):
@@ -111,11 +118,24 @@ class Session(Segmentation):
     last_event: int
 
 
+class Study(Shape):
+    """Each table is a list of rows, with the columns of its CSV file."""
+
+    fixations: list[dict[str, Any]]
+    metrics: list[dict[str, Any]]
+    summary: list[dict[str, Any]]
+    transitions: list[dict[str, Any]]
+    quality: list[dict[str, Any]]
+    aois: dict[str, Any] = Field(description="In COCO form.")
+    notes: list[str] = Field(description="What was left out or assumed.")
+
+
 class Model(Shape):
     name: str
     version: str
     family: str
     description: str
+    classes: list[str]
     loaded: bool
 
 
@@ -158,10 +178,12 @@ def file_body(name: str) -> dict[str, Any]:
     )
 
 
-def form_body(name: str, schema: type[BaseModel], example: Any) -> dict[str, Any]:
-    parts = {name: _FILE, "request": _reference(schema) | {"example": example}}
+def form_body(name: str, schema: type[BaseModel], example: Any, optional: Sequence[str] = ()) -> dict[str, Any]:
+    """With `optional` files, the request is optional too."""
+    form = _form({name: _FILE, "request": _reference(schema) | {"example": example}, **dict.fromkeys(optional, _FILE)})
+    form |= {"required": [name]} if optional else {}
     return _body(
-        {"multipart/form-data": {"schema": _form(parts), "encoding": {"request": {"contentType": "application/json"}}}}
+        {"multipart/form-data": {"schema": form, "encoding": {"request": {"contentType": "application/json"}}}}
     )
 
 

@@ -44,6 +44,7 @@ class Service:
         # Apart, so that a flood of uploads leaves room for gaze, and a flood of either for the probes.
         self.uploads = Threads(lane_limit("encode", self.settings))
         self.decodes = Threads(lane_limit("decode", self.settings))
+        self.studies = Threads(4)
         self.probes = Threads(32)
         self.pace = Pace(self.settings)
         self.news = News(self.sessions.store)

@@ -27,6 +27,7 @@ async def list_models(service: Serving) -> schemas.Models:
                 version=bundle.version,
                 family=bundle.manifest.family,
                 description=bundle.manifest.description,
+                classes=bundle.manifest.classes,
                 loaded=any(name in worker.loaded for worker in workers),
             )
             for name, bundle in catalogue.bundles.items()

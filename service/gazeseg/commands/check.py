@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from gazeseg.errors import InvalidRequest
 from gazeseg.images import read_picture
 from gazeseg.models.bundle import Catalogue
-from gazeseg.models.gaze_inputs import network_input
+from gazeseg.models.gaze.inputs import network_input
 from gazeseg.settings import load_settings
 
 _EXAMPLE = Path(__file__).parents[1] / "web" / "static" / "astronaut.jpg"
@@ -30,12 +31,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from gazeseg.models.gaze_networks import GazeNetworks
+    from gazeseg.models.gaze.networks import GazeNetworks
     from gazeseg.models.runtime import Runtime
 
     setups = [("cpu", "fp32"), ("cpu", "int8"), (options.device, "fp16")]
     runtimes = [Runtime(load_settings(device=device, precision=precision)) for device, precision in setups]
     bundle = Catalogue(load_settings(model=options.model)).default
+    if bundle.manifest.family != "gaze":
+        raise InvalidRequest("--model: the check is for models of the gaze family, the only ones that use fp16")
     image = {"image": network_input(read_picture(options.image.read_bytes()).rgb)}
     points = np.random.default_rng(0).uniform(0.05, 0.95, (45, 2)).astype(np.float32)
     fixations = {"points": points, "errors": np.zeros(len(points), np.float32)}

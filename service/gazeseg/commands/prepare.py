@@ -7,7 +7,7 @@ from gazeseg.settings import load_settings
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="a model's name or a bundle's folder (default: gaze)")
+    parser.add_argument("--model", nargs="+", help="names, or bundles' folders (default: gaze)")
     parser.add_argument(
         "--precision",
         nargs="+",
@@ -19,8 +19,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from gazeseg.models.runtime import Runtime, prepare
 
-    settings = load_settings(model=options.model)
-    bundle = Catalogue(settings).default
-    for precision in options.precision or [Runtime(settings).precision]:
-        prepare(bundle, precision, settings)
-        print(f"{bundle.name} is prepared in {precision}, in {settings.cache_dir}")
+    for model in options.model or [None]:
+        settings = load_settings(model=model)
+        bundle = Catalogue(settings).default
+        for precision in options.precision or [Runtime(settings).precision]:
+            prepare(bundle, precision, settings)
+        print(f"{bundle.name} is prepared in {settings.cache_dir}")

@@ -4,11 +4,13 @@ import argparse
 import json
 from pathlib import Path
 
+from PIL import Image
+
 from gazeseg.commands.geometry import add_geometry_flags, geometry_of
 from gazeseg.commands.shell import add_model_flags, numbers
 from gazeseg.errors import InvalidRequest
 from gazeseg.images import read_picture, to_png
-from gazeseg.masks.formats import mask_png
+from gazeseg.masks.formats import mask_picture
 from gazeseg.overlay import LONGEST_SIDE, draw_overlay
 from gazeseg.request import parse_json, parse_request
 from gazeseg.segmenter import Segmenter
@@ -29,6 +31,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--request", type=Path, help="a JSON request as the HTTP API takes it; flags add to it")
     parser.add_argument("--mask-format", choices=["rle", "png", "polygons"], help="within result.json (default: rle)")
     parser.add_argument("--density", action="store_true", help="also write density.png")
+    parser.add_argument(
+        "--class-map", action="store_true", help="also write classes.png, with a model that has classes"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in the folder")
     add_model_flags(parser)
     add_geometry_flags(parser)
@@ -39,17 +44,21 @@ def run(options: argparse.Namespace) -> None:
     settings = load_settings(model=options.model, device=options.device)
     if options.request:
         fields = parse_request(fields, settings.max_fixations).model_dump(exclude_unset=True)
-    elif not (options.fixation or options.click or options.negative_click):
+    elif not (options.fixation or options.click or options.negative_click or options.class_map):
         raise InvalidRequest("give --fixation X,Y, --click X,Y or --request FILE")
     fixations = [dict(zip(("x", "y", "duration_ms"), values, strict=False)) for values in options.fixation]
     clicks = [*options.click, *({"x": x, "y": y, "positive": False} for x, y in options.negative_click)]
     fields |= {name: fields.get(name, []) + added for name, added in (("fixations", fixations), ("clicks", clicks))}
     fields |= {name: fields.get(name, {}) | added for name, added in geometry_of(options).items()}
+    if options.class_map:
+        fields["class_map"] = True
     if options.model:
         fields.pop("model", None)
     request = parse_request(fields, settings.max_fixations)
 
-    paths = {name: options.out / name for name in ("mask.png", "overlay.png", "result.json", "density.png")}
+    paths = {
+        name: options.out / name for name in ("mask.png", "overlay.png", "result.json", "density.png", "classes.png")
+    }
     earlier = [path for path in paths.values() if path.exists()]
     if earlier and not options.overwrite:
         raise InvalidRequest(f"{earlier[0]} exists: choose another --out, or pass --overwrite")
@@ -60,13 +69,15 @@ def run(options: argparse.Namespace) -> None:
 
     rgb = read_picture(image.data or b"", settings.max_pixels, LONGEST_SIDE // 2).rgb
     options.out.mkdir(parents=True, exist_ok=True)
-    paths["mask.png"].write_bytes(mask_png(result.mask))
+    for path in earlier:
+        path.unlink()
+    paths["mask.png"].write_bytes(to_png(mask_picture(result.mask)))
     paths["overlay.png"].write_bytes(to_png(draw_overlay(rgb, result)))
     paths["result.json"].write_text(json.dumps(result.to_dict(options.mask_format or request.mask_format)) + "\n")
     if options.density or request.density:
         paths["density.png"].write_bytes(to_png(result.density()))
-    else:
-        paths["density.png"].unlink(missing_ok=True)
+    if result.class_map is not None:
+        paths["classes.png"].write_bytes(to_png(Image.fromarray(result.class_map)))
     print(
         f"Objects: {len(result.objects)}. Background fixations: {len(result.background_fixations)}. "
         f"Points off the image: {result.ignored['off_image']}; invalid: {result.ignored['invalid']}. "

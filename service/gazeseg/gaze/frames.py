@@ -69,3 +69,7 @@ class Frame(BaseModel, extra="forbid", frozen=True):
             # Pixel i covers i to i+1 going up here, so the bottom edge belongs to the image.
             points[points[:, 1] == image[1], 1] = np.nextafter(image[1], 0)
         return points
+
+
+def lie_on(pixels: NDArray[np.float64], image: Size) -> NDArray[np.bool_]:
+    return np.asarray(((pixels >= 0) & (pixels < image)).all(1))

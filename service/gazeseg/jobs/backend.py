@@ -16,7 +16,7 @@ LANES: tuple[Lane, ...] = ("encode", "decode")
 
 @dataclass
 class Job:
-    kind: Literal["encode", "fixations", "clicks"]
+    kind: str  # "encode", or one of the family's kinds of decode
     image_id: str
     model: str
     inputs: Arrays

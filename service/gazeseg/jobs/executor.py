@@ -1,7 +1,6 @@
 """Runs a batch of jobs on the networks."""
 
 import logging
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -12,9 +11,9 @@ import numpy as np
 from gazeseg.errors import FeaturesMissing, GazesegError, JobFailed, TimedOut
 from gazeseg.jobs.backend import Job, Reply, Store
 from gazeseg.jobs.cache import BudgetCache
+from gazeseg.jobs.loader import Loader
 from gazeseg.models import Arrays
 from gazeseg.models.bundle import Bundle, Catalogue
-from gazeseg.models.gaze_networks import GazeNetworks
 from gazeseg.models.runtime import Runtime
 from gazeseg.settings import Settings
 
@@ -25,16 +24,14 @@ class Executor:
     def __init__(self, store: Store, catalogue: Catalogue, settings: Settings, warm_up: bool = True) -> None:
         self.runtime = Runtime(settings)
         self._store, self._catalogue = store, catalogue
-        self._networks: dict[str, GazeNetworks] = {}
-        self._loading = threading.Lock()
+        self._loader = Loader(self.runtime, catalogue.default)
         self._on_device = BudgetCache[tuple[str, str], dict[str, Any]](settings.memory_bytes, settings.image_ttl_s)
-        networks = self._networks_of(catalogue.default)
         if warm_up:
-            networks.warm_up()
+            self._loader.networks(catalogue.default).warm_up()
 
     @property
     def loaded(self) -> list[str]:
-        return list(self._networks)
+        return list(self._loader.loaded)
 
     def run(self, jobs: Sequence[Job], now: Callable[[], float]) -> Iterator[list[tuple[Job, Reply]]]:
         """Gives each group's replies as soon as it has them. Fixations on one image share a pass of the network."""
@@ -74,10 +71,11 @@ class Executor:
     def _compute(self, jobs: list[Job]) -> tuple[list[Arrays], bool]:
         first = jobs[0]
         bundle = self._catalogue.find(first.model)
+        networks = self._loader.networks(bundle)
         if first.kind == "encode":
             if known := self._store.has_features(first.image_id, bundle.version):
                 return [{}], known
-            arrays = self._networks_of(bundle).encode(first.inputs)
+            arrays = networks.encode(first.inputs)
             self._store.put_features(first.image_id, bundle.version, arrays)
             self._place(first.image_id, bundle, arrays)
             return [{}], False
@@ -91,24 +89,16 @@ class Executor:
                     "the image's features are dropped as fast as they are made: give the cache more memory"
                 )
             features = self._place(first.image_id, bundle, stored)
-        networks = self._networks_of(bundle)
-        if first.kind == "clicks":
-            return [networks.clicks(features, first.inputs)], cache_hit
-        outputs = networks.fixations(
-            features, {name: np.concatenate([job.inputs[name] for job in jobs]) for name in first.inputs}
+        if len(jobs) == 1:
+            return [networks.decode(first.kind, features, first.inputs)], cache_hit
+        outputs = networks.decode(
+            first.kind, features, {name: np.concatenate([job.inputs[name] for job in jobs]) for name in first.inputs}
         )
         ends = np.cumsum([len(job.inputs["points"]) for job in jobs]).tolist()
         spans = zip([0, *ends], ends, strict=False)
         return [{name: array[start:end] for name, array in outputs.items()} for start, end in spans], cache_hit
 
     def _place(self, image_id: str, bundle: Bundle, arrays: Arrays) -> dict[str, Any]:
-        features = self.runtime.place(arrays)
+        features = self._loader.networks(bundle).place(arrays)
         self._on_device.put((image_id, bundle.version), features, sum(array.nbytes for array in arrays.values()))
         return features
-
-    def _networks_of(self, bundle: Bundle) -> GazeNetworks:
-        if bundle.name not in self._networks:
-            with self._loading:
-                if bundle.name not in self._networks:
-                    self._networks[bundle.name] = GazeNetworks(bundle, self.runtime)
-        return self._networks[bundle.name]

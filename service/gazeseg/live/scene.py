@@ -1,6 +1,5 @@
 """A session's objects on one image. An object keeps its id however its mask changes."""
 
-import math
 import uuid
 from dataclasses import dataclass, field
 
@@ -12,17 +11,13 @@ from safetensors.numpy import load, save
 from gazeseg.gaze.frames import Size
 from gazeseg.masks.mask import Mask, without_overlaps
 from gazeseg.models import Arrays
-from gazeseg.models.gaze_objects import PART_SHARE, SAME_OBJECT_IOU, count_bits, overlaps
+from gazeseg.models.candidates import PART_SHARE, SAME_OBJECT_IOU, count_bits, overlaps
+from gazeseg.segmentation import SegmentedObject
 
 MAX_OBJECTS = 256
 # A mask takes in a known object only if that is a fair share of it: a person takes in a torso, but not a cup.
 _LEAST_SHARE_TO_GROW = 0.2
 _LEAST_SHARE_LEFT = 0.15
-_RING = [
-    (radius * math.cos(turn * math.pi / 6), radius * math.sin(turn * math.pi / 6))
-    for radius in (0.5, 1)
-    for turn in range(12)
-]
 
 Clicks = list[tuple[float, float, bool]]
 
@@ -36,11 +31,10 @@ class Tracked:
     bits: NDArray[np.uint64]  # its mask at the network's resolution
     shape: Mask  # its whole mask
     mask: Mask  # less what other objects hold
+    label: str | None = None
 
-    def is_near(self, x: float, y: float, reach: float) -> bool:
-        points = np.array([(0, 0), *_RING]) * reach + (x, y)
-        xs, ys = points.clip(0, (self.mask.width - 1, self.mask.height - 1)).astype(np.int64).T
-        return bool(self.mask.contains(xs, ys).any())
+    def describe(self, fixations: list[int], duration_ms: float) -> SegmentedObject:
+        return SegmentedObject(self.id, self.mask, self.score, fixations, duration_ms, bool(self.clicks), self.label)
 
 
 @dataclass
@@ -51,9 +45,9 @@ class Scene:
     def at(self, x: float, y: float) -> Tracked | None:
         return next((found for found in self.objects.values() if found.mask.contains(int(x), int(y))), None)
 
-    def match(self, bits: NDArray[np.uint64]) -> tuple[Tracked | None, bool]:
+    def match(self, bits: NDArray[np.uint64], label: str | None) -> tuple[Tracked | None, bool]:
         """The known object that a new mask shows, and whether the mask adds a good deal to it."""
-        known = [found for found in self.objects.values() if found.mask.area]
+        known = [found for found in self.objects.values() if found.mask.area and found.label == label]
         if not known:
             return None, False
         known_bits = np.stack([found.bits for found in known])
@@ -90,7 +84,7 @@ class Scene:
         return changed
 
     def pack(self) -> bytes:
-        facts = [(found.id, found.score, found.anchor, found.clicks) for found in self.objects.values()]
+        facts = [(found.id, found.score, found.anchor, found.clicks, found.label) for found in self.objects.values()]
         arrays: Arrays = {"facts": np.frombuffer(to_json([self.revision, facts]), np.uint8)}
         for found in self.objects.values():
             arrays |= {
@@ -107,8 +101,8 @@ class Scene:
         objects = {
             id_: Tracked(
                 id_, score, tuple(anchor), [tuple(click) for click in clicks], arrays[f"{id_}.bits"],
-                Mask(*size, arrays[f"{id_}.shape"]), Mask(*size, arrays[f"{id_}.mask"]),
+                Mask(*size, arrays[f"{id_}.shape"]), Mask(*size, arrays[f"{id_}.mask"]), label,
             )
-            for id_, score, anchor, clicks in facts
+            for id_, score, anchor, clicks, label in facts
         }  # fmt: skip
         return cls(objects, revision)

@@ -17,10 +17,10 @@ from gazeseg.live.state import Sender, State, Visit
 from gazeseg.live.store import Change
 from gazeseg.masks.mask import Mask
 from gazeseg.models.bundle import Bundle
-from gazeseg.models.gaze_inputs import unpack_logits
-from gazeseg.models.gaze_objects import clicked_candidate, to_bits
+from gazeseg.models.candidates import Prompt, to_bits
+from gazeseg.models.families import check_clicks
 from gazeseg.request import MAX_CLICKS, locate
-from gazeseg.segmentation import ImageInfo, SegmentedObject
+from gazeseg.segmentation import ImageInfo
 
 MAX_FIXATIONS = 100_000
 _MAX_SENDERS = 16
@@ -113,8 +113,7 @@ class Session:
         self._end_visit(None)
 
     def object_event(self, found: Tracked) -> dict[str, Any]:
-        described = SegmentedObject(found.id, found.mask, found.score, [], clicked=bool(found.clicks))
-        fields = described.to_dict(self.state.options.mask_format)
+        fields = found.describe([], 0).to_dict(self.state.options.mask_format)
         del fields["fixations"], fields["duration_ms"]
         return {"object": found.id, **fields, "image_id": self.image.id}
 
@@ -146,6 +145,7 @@ class Session:
                 raise ImageNotFound(f"image_id: {error}") from None
         if message.frame or image != self.image:
             (message.frame or options.frame).shown_rect(image.size)
+        check_clicks(self.bundle, [click.positive for click in message.clicks or ()])
         if message.object is not None:
             known = self.scene.objects.get(message.object) if image == self.image else None
             if known is None:
@@ -245,25 +245,30 @@ class Session:
         scene, scale = self.scene, self.scale
         # Gaze stays with its object until it is further off than the tracker's error, so that edges do not flicker.
         current = scene.objects.get(self.state.visit.object) if self.state.visit else None
-        if current and current.is_near(x, y, max(scale.accuracy_deg, _LEAST_STICKINESS_DEG) * scale.pixels_per_degree):
+        reach = max(scale.accuracy_deg, _LEAST_STICKINESS_DEG) * scale.pixels_per_degree
+        if current and current.mask.nearness(np.array([[x, y]]), np.array([reach]))[0]:
             return current.id
         if known := scene.at(x, y):
             return known.id
 
-        point = np.array([[x, y]]) / self.image.size
-        masks, scores = self._engine.decode_fixations(
-            self.image, self.bundle, point, scale.accuracy_deg * scale.pixels_per_degree
+        # With no threshold, so that a near miss can still match a known object.
+        prompt = Prompt(self.image.size, scale, 0, fixations=np.array([[x, y]]))
+        seen = next(
+            (found for found in self._engine.find_objects(self.image, self.bundle, prompt) if found.members), None
         )
-        bits, score = to_bits(masks)[0], float(scores[0])
-        known, adds_to_it = scene.match(bits)
+        if seen is None:
+            return None
+        bits, score = to_bits(seen.logits[None])[0], seen.score
+        known, adds_to_it = scene.match(bits, seen.label)
         if score < self.bundle.manifest.score_threshold or (known and (known.clicks or not adds_to_it)):
             return known.id if known else None
-        shape = Mask.from_logits(unpack_logits(masks[0]), *self.image.size)
+        shape = Mask.from_logits(seen.logits, *self.image.size)
         if known:
             known.shape, known.bits, known.score = known.shape | shape, known.bits | bits, max(known.score, score)
         elif shape.area and len(scene.objects) < MAX_OBJECTS:
             known = self._new_object()
             known.shape, known.bits, known.score, known.anchor = shape, bits, score, (x, y)
+            known.label = seen.label
         else:
             return None
         self._settle(known)
@@ -282,14 +287,13 @@ class Session:
             return
         if found and not message.replace:
             clicks = [*(found.clicks or [(*found.anchor, True)]), *clicks]
-        if any(positive for _, _, positive in clicks):
-            points = np.array([click[:2] for click in clicks]) / self.image.size
-            decoded = clicked_candidate(
-                self._engine.decode_clicks(self.image, self.bundle, points, [click[2] for click in clicks])
-            )
+        points, positive = np.array([click[:2] for click in clicks]).reshape(-1, 2), [click[2] for click in clicks]
+        prompt = Prompt(self.image.size, self.scale, 0, clicks=points, positive=positive)
+        if pieces := [piece for piece in self._engine.find_objects(self.image, self.bundle, prompt) if piece.clicked]:
+            logits = np.max([piece.logits for piece in pieces], 0)
             found = found or self._new_object()
-            found.clicks, found.score, found.bits = clicks, decoded.score, to_bits(decoded.logits[None])[0]
-            found.shape = Mask.from_logits(decoded.logits, *self.image.size)
+            found.clicks, found.score, found.label = clicks, pieces[0].score, pieces[0].label
+            found.shape, found.bits = Mask.from_logits(logits, *self.image.size), to_bits(logits[None])[0]
             self._settle(found)
         elif found:
             found.shape, found.clicks = Mask(*self.image.size), []

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from gazeseg.live.scene import Tracked
 from gazeseg.live.session import Session
-from gazeseg.segmentation import Segmentation, SegmentedObject
+from gazeseg.segmentation import Segmentation
 
 
 def summarise(session: Session, stored_fixations: list[bytes], density: bool) -> dict[str, Any]:
@@ -33,14 +33,7 @@ def summarise(session: Session, stored_fixations: list[bytes], density: bool) ->
         sigma_px=session.scale.sigma_px,
         assumed=session.scale.assumed,
         objects=[
-            SegmentedObject(
-                id_,
-                found.mask,
-                found.score,
-                indices[id_],
-                sum(fixations[index]["duration_ms"] for index in indices[id_]),
-                bool(found.clicks),
-            )
+            found.describe(indices[id_], sum(fixations[index]["duration_ms"] for index in indices[id_]))
             for id_, found in objects.items()
         ],
         background_fixations=indices[None],

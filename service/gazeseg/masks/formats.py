@@ -19,18 +19,22 @@ _MOST_TRACED_PIXELS = 4_000_000
 def encode_mask(mask: Mask, mask_format: str) -> dict[str, Any]:
     size = [mask.height, mask.width]
     if mask_format == "png":
-        return {"size": size, "png": base64.b64encode(mask_png(mask)).decode()}
+        return encode_picture(mask_picture(mask))
     if mask_format == "polygons":
         return {"size": size, "polygons": _polygons(mask)}
     rle = coco.frPyObjects({"size": size, "counts": mask.run_lengths.tolist()}, *size)
     return {"size": size, "counts": rle["counts"].decode()}
 
 
-def mask_png(mask: Mask) -> bytes:
+def encode_picture(picture: Image.Image) -> dict[str, Any]:
+    return {"size": [picture.height, picture.width], "png": base64.b64encode(to_png(picture)).decode()}
+
+
+def mask_picture(mask: Mask) -> Image.Image:
     """8-bit grey: 255 on the mask, 0 elsewhere."""
     columns = mask.to_array().T.view(np.uint8)
     columns *= 255
-    return to_png(Image.fromarray(columns).transpose(Image.Transpose.TRANSPOSE))
+    return Image.fromarray(columns).transpose(Image.Transpose.TRANSPOSE)
 
 
 def _polygons(mask: Mask) -> list[dict[str, Any]]:

@@ -1,11 +1,16 @@
 """A binary mask held as run lengths, so that its cost follows its outline and not the image's area."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+# A point and three rings around it. One hit outweighs all of those further out.
+_RING = np.column_stack([np.cos(np.arange(16) * np.pi / 8), np.sin(np.arange(16) * np.pi / 8)])
+_PROBES = np.concatenate([[(0, 0)], _RING / 3, _RING * 2 / 3, _RING])
+_PROBE_WEIGHTS = np.repeat([17.0**3, 17**2, 17, 1], [1, 16, 16, 16])
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +83,21 @@ class Mask:
         """For whole-number coordinates on the image: arrays that broadcast, or one point."""
         return self._at(xs * self.height + ys)
 
+    def nearness(self, points: NDArray[np.float64], reach: NDArray[np.float64]) -> NDArray[np.float64]:
+        """For (N, 2) points on the image: 0 where the mask is beyond their `reach`, and the higher the nearer it is."""
+        x, y, width, height = self.bbox
+        near = np.flatnonzero(
+            ((points + reach[:, None] >= (x, y)) & (points - reach[:, None] < (x + width, y + height))).all(1)
+        )
+        probes = (
+            (points[near, None] + reach[near, None, None] * _PROBES)
+            .clip(0, (self.width - 1, self.height - 1))
+            .astype(np.int64)
+        )
+        nearness = np.zeros(len(points))
+        nearness[near] = self.contains(probes[..., 0], probes[..., 1]) @ _PROBE_WEIGHTS
+        return nearness
+
     def to_array(self) -> NDArray[np.bool_]:
         """(height, width)."""
         runs = self.run_lengths
@@ -115,3 +135,13 @@ def without_overlaps(masks: Sequence[Mask], ranks: Sequence[Any]) -> list[Mask]:
             result[index] = masks[index] - taken
         taken = masks[index] if taken is None else taken | masks[index]
     return result
+
+
+def label_map(masks: Mapping[int, Mask], width: int, height: int) -> NDArray[Any]:
+    """(height, width), with each mask's number on its pixels. The masks must not overlap."""
+    # A mask's runs start and end in steps of its number, and summing the steps paints them all at once.
+    steps = np.zeros(width * height + 1, np.min_scalar_type(max(masks, default=0)))
+    for number, mask in masks.items():
+        steps[mask.edges[::2]] += number
+        steps[mask.edges[1::2]] -= number
+    return steps[:-1].cumsum(dtype=steps.dtype).reshape(width, height).T

@@ -27,10 +27,12 @@ class Graph(BaseModel):
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    family: Literal["gaze"]
+    family: Literal["gaze", "cfps", "irisnet"]
     description: str
     backbones: dict[str, Backbone]
     graphs: dict[Annotated[str, Field(pattern=r"^\w+$")], Graph]
+    input_side: int = Field(ge=32, le=4096)
+    classes: list[str] = []
     score_threshold: float = Field(ge=0, le=1)
     training: dict[str, Any] = {}
 

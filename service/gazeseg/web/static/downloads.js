@@ -21,18 +21,19 @@ export function saveOverlay(layers, name) {
 }
 
 export function saveCoco({ width, height, model, objects }, name) {
+  const labels = [...new Set(["object", ...objects.map(({ label = "object" }) => label)])];
   const coco = {
     info: { description: `Objects labelled by gazeseg's model ${model}` },
     images: [{ id: 1, file_name: name, width, height }],
-    categories: [{ id: 1, name: "object" }],
-    annotations: objects.map(({ id, mask, bbox, area, score, duration_ms }) => (
-      { id, image_id: 1, category_id: 1, iscrowd: 0, segmentation: mask, bbox, area, score, duration_ms }
+    categories: labels.map((label, index) => ({ id: index + 1, name: label })),
+    annotations: objects.map(({ id, mask, bbox, area, score, duration_ms, label = "object" }) => (
+      { id, image_id: 1, category_id: labels.indexOf(label) + 1, iscrowd: 0, segmentation: mask, bbox, area, score, duration_ms }
     )),
   };
   save(new Blob([JSON.stringify(coco)], { type: "application/json" }), `${stem(name)}-coco.json`);
 }
 
-const stem = (name) => name.replace(/\.\w+$/, "");
+export const stem = (name) => name.replace(/\.\w+$/, "");
 
 async function saveCanvas(canvas, name) {
   const blob = await new Promise((resolve) => canvas.toBlob(resolve));
@@ -40,7 +41,7 @@ async function saveCanvas(canvas, name) {
   save(blob, name);
 }
 
-function save(blob, name) {
+export function save(blob, name) {
   const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: name });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);

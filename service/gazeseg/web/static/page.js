@@ -4,6 +4,7 @@ import { saveCoco, saveMask, saveOverlay } from "./downloads.js";
 import { Client, toImagePoint } from "./gazeseg.js";
 import { Clicking, MouseGaze } from "./inputs.js";
 import { listObjects } from "./object-list.js";
+import { openStudy } from "./study.js";
 import { View } from "./view.js";
 
 const HINTS = {
@@ -68,6 +69,7 @@ function show() {
   $("click-tools").hidden = mode() !== "click";
   $("undo").disabled = !clicking?.canUndo;
   $("setup").firstElementChild.disabled = shown && !image;
+  $("choose-recording").disabled = !image;
   $("outputs").disabled = !shown;
   $("save-mask").disabled = $("save-coco").disabled = state === "ended" || state === "lost";
   $("hint").textContent = shown ? HINTS[mode()] : "";
@@ -175,7 +177,23 @@ $("frame").onkeydown = (event) => {
 };
 
 for (const button of document.querySelectorAll("[data-open]")) button.onclick = () => $("file").click();
-const openFirst = ([file]) => file && action(() => open(file))();
+const isRecording = (file) => /\.(csv|tsv|txt|asc|xlsx?|json|gz)$/i.test(file.name);
+const analyse = (file) => {
+  if (!image) throw new Error("First open the image that the recording was made on.");
+  openStudy(client, image, $("picture"), file, $("model").value);
+};
+/** An image, a recording of the open image, or one of each. */
+const openFirst = (list) => {
+  const files = [...list];
+  const [picture, recording] = [files.find((file) => !isRecording(file)), files.find(isRecording)];
+  if (files.length) action(async () => (picture && (await open(picture)), recording && analyse(recording)))();
+};
+$("choose-recording").onclick = () => $("recording").click();
+$("recording").onchange = ({ target }) => {
+  const [file] = target.files;
+  target.value = "";
+  if (file) action(() => analyse(file))();
+};
 $("file").onchange = () => (openFirst($("file").files), ($("file").value = ""));
 document.onpaste = (event) => openFirst(event.clipboardData.files);
 document.ondragover = (event) => (event.preventDefault(), document.body.classList.add("dropping"));

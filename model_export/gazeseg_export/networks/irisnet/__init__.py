@@ -1,0 +1,1 @@
+"""IrisNet: Mozaffari and Lee, "Semantic Segmentation with Peripheral Vision", 2020."""

@@ -1,0 +1,44 @@
+"""Random crops, mirrors and colours, applied alike to a picture, its labels and its fixations."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageEnhance, ImageOps
+
+from gazeseg_export.datasets.scene import Objects
+from gazeseg_export.training.task import Random
+
+Box = tuple[int, int, int, int]
+
+
+def reframe(rgb: Image.Image, objects: Objects, box: Box, side: int, mirror: bool) -> tuple[Image.Image, Objects]:
+    """The picture cut to `box`, the labels stretched to a square, and the fixations within it in 0..1."""
+    picture = rgb.crop(box)
+    labels = Image.fromarray(objects.labels).crop(box).resize((side, side), Image.Resampling.NEAREST)
+    points = (objects.fixations - box[:2]) / picture.size
+    inside = ((points > 0) & (points < 1)).all(1)
+    if mirror:
+        picture, labels = ImageOps.mirror(picture), ImageOps.mirror(labels)
+        points[:, 0] = 1 - points[:, 0]
+    return picture, replace(objects, labels=np.array(labels), fixations=points[inside], viewers=objects.viewers[inside])
+
+
+def recolour(picture: Image.Image, random: Random) -> Image.Image:
+    picture = ImageEnhance.Color(picture).enhance(0 if random.random() < 0.1 else random.uniform(0.6, 1.4))
+    picture = ImageEnhance.Brightness(picture).enhance(random.uniform(0.7, 1.25))
+    return ImageEnhance.Contrast(picture).enhance(random.uniform(0.7, 1.25))
+
+
+def random_box(labels: NDArray[np.uint8], random: Random) -> Box:
+    """A crop that keeps most of the labelled pixels. A quarter reach past the image, to show objects smaller."""
+    size = np.array(labels.shape[::-1])
+    for _ in range(10):
+        zoom = random.uniform(1.1, 1.7) if random.random() < 0.25 else random.uniform(0.6, 1)
+        extent = np.maximum(size * zoom * np.exp(random.uniform(-0.15, 0.15, 2)), 1)
+        extent = extent if zoom > 1 else np.minimum(extent, size)
+        corner = (size - extent) * random.random(2)
+        left, top, right, bottom = (round(edge) for edge in (*corner, *(corner + extent)))
+        if np.count_nonzero(labels[max(top, 0) : bottom, max(left, 0) : right]) >= 0.6 * np.count_nonzero(labels):
+            return left, top, right, bottom
+    return 0, 0, int(size[0]), int(size[1])

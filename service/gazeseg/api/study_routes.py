@@ -1,0 +1,54 @@
+"""A recording for an uploaded image."""
+
+import io
+import zipfile
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from gazeseg.api import schemas
+from gazeseg.api.bodies import Part
+from gazeseg.api.service import Serving, json_response
+from gazeseg.recordings.trial import base_name
+from gazeseg.request import parse, parse_json
+from gazeseg.study.options import StudyOptions
+
+router = APIRouter(prefix="/v1", responses=schemas.ERRORS)
+
+
+class StudyRequest(StudyOptions):
+    stimulus: str = Field(
+        "image", min_length=1, max_length=255, description="The image's name, for a recording that names several."
+    )
+
+
+@router.post(
+    "/images/{image_id}/analyze",
+    responses={200: {"model": schemas.Study, "content": {"application/zip": {}}}},
+    openapi_extra=schemas.form_body("recording", StudyRequest, {"stimulus": "photo.jpg"}, optional=["aois"]),
+)
+async def analyze(image_id: str, request: Request, service: Serving) -> Response:
+    """AOIs and their measures. With `Accept: application/zip`, the files that `gazeseg analyze` writes."""
+
+    def answer(parts: dict[str, Part]) -> Response:
+        # Imported here, so that a server that never analyses does without the table library.
+        from gazeseg.recordings.files import File
+        from gazeseg.study.analysis import run_study
+        from gazeseg.study.coco import AoiFile
+        from gazeseg.study.stimuli import Stimulus
+
+        options = parse(StudyRequest, parse_json(parts["request"].data) if "request" in parts else {})
+        stimulus = Stimulus(base_name(options.stimulus) or "image", service.engine.image_info(image_id))
+        recording = File(Path(base_name(parts["recording"].file_name) or "recording"), parts["recording"].data)
+        given = AoiFile.read(parts["aois"].data) if "aois" in parts else None
+        results = run_study([recording], stimulus, given, options, service.segmenter, progress=False)
+        if "application/zip" not in request.headers.get("accept", ""):
+            return json_response({**results.tables, "aois": results.coco(), "notes": results.notes})
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, data in results.files():
+                archive.writestr(name, data)
+        return Response(packed.getvalue(), media_type="application/zip")
+
+    return await service.studies.run(answer, await service.bodies.form(request, ["recording"], ["request", "aois"]))

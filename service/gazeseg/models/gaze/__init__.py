@@ -1,0 +1,1 @@
+"""The default model: a mask and a score per fixation, merged into objects."""

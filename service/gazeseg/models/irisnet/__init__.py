@@ -1,0 +1,1 @@
+"""IrisNet: a class for every pixel. The objects are the regions of one class under the points."""

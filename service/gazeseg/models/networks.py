@@ -1,0 +1,34 @@
+"""A model's graphs, as a worker runs them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gazeseg.models import Arrays
+from gazeseg.models.bundle import Bundle
+from gazeseg.models.runtime import Runtime
+
+
+class Networks(ABC):
+    def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
+        self._sessions, self._runtime, self._side = runtime.open(bundle), runtime, bundle.manifest.input_side
+
+    def encode(self, inputs: Arrays) -> Arrays:
+        """One image at a time: int8 takes its scale from the whole input, so batch mates would change the result."""
+        return self._sessions["encode"].run(inputs)
+
+    def place(self, features: Arrays) -> dict[str, Any]:
+        return self._runtime.place(features)
+
+    @abstractmethod
+    def decode(self, kind: str, features: Mapping[str, Any], inputs: Arrays) -> Arrays: ...
+
+    def warm_up(self) -> None:
+        features = self.place(self.encode({"image": np.zeros((1, self._side, self._side, 3), np.uint8)}))
+        for kind, inputs in self._warm_up_jobs():
+            self.decode(kind, features, inputs)
+
+    @abstractmethod
+    def _warm_up_jobs(self) -> list[tuple[str, Arrays]]: ...

@@ -1,0 +1,1 @@
+"""Readers for eye trackers' exports, one file each."""

@@ -1,0 +1,44 @@
+"""What a study's flags, its study file and an HTTP request can say."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from gazeseg.gaze.frames import Length, Offset
+from gazeseg.gaze.viewing import Viewing
+from gazeseg.recordings.options import ReadOptions
+from gazeseg.request import Body
+
+Rect = tuple[Offset, Offset, Length, Length]
+
+
+class Edits(Body):
+    """To one stimulus's AOIs, in this order. Numbers never shift, and an added AOI takes the next."""
+
+    add: list[tuple[Offset, Offset]] = Field([], max_length=256, description="A click on each object to add.")
+    merge: list[Annotated[list[int], Field(min_length=2)]] = Field([], description="Each group keeps its first number.")
+    drop: list[int] = []
+    name: dict[int, Annotated[str, Field(min_length=1, max_length=200)]] = {}
+
+
+class StimulusOptions(Edits):
+    file: str | None = Field(None, description="The image's file name, where the recording calls it something else.")
+    image_rect: Rect | None = None
+
+
+class StudyOptions(ReadOptions):
+    model: str | None = None
+    # Used where a recording does not say.
+    screen: tuple[Length, Length] | None = None
+    image_rect: Rect | None = None
+    units: Literal["pixels", "normalized", "height"] | None = None
+    origin: Literal["top-left", "bottom-left", "center"] | None = None
+    # Used in place of what a recording says.
+    viewing: Viewing = Viewing()
+    per_participant: dict[str, Viewing] = {}
+    stimulus_of_trial: dict[str, str] = {}
+
+    fixed_view: bool = Field(False, description="The scene camera did not move, so its gaze fits a still image.")
+    skip_missing: bool = Field(False, description="Leave out the trials whose stimulus has no image.")
+    edits: Edits = Field(Edits(), description="For a study of one stimulus.")
+    per_stimulus: dict[str, StimulusOptions] = {}

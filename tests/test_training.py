@@ -1,0 +1,200 @@
+"""Train, export and evaluate on small made-up data, as a user would."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageDraw
+
+from gazeseg import Segmenter
+from gazeseg.models.bundle import Bundle
+from gazeseg.settings import load_settings
+from gazeseg_export import cli, evaluation
+from gazeseg_export.datasets import classes_in, scenes_in
+from gazeseg_export.datasets.osie import recover_objects
+from gazeseg_export.datasets.scene import DataError
+from gazeseg_export.export import Disagreement, compare
+from gazeseg_export.families import FAMILIES
+from gazeseg_export.training import loop
+from helpers import iou, public_data
+
+TINY = ["--model", "irisnet", "--set", "widths=[16,16]", "side=64", "crop=64", "batch=4"]
+
+
+def draw_shapes(root, names, classes=False):
+    """A red disc and a blue square on grey."""
+    for folder in ("images", "masks"):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    for seed, name in enumerate(names):
+        (x, y), mask = np.random.default_rng(seed).integers(5, 40, 2).tolist(), Image.new("P", (160, 120))
+        ImageDraw.Draw(mask).ellipse((x, y, x + 45, y + 50), 1)
+        ImageDraw.Draw(mask).rectangle((100, y + 10, 145, y + 60), 2)
+        mask.putpalette([128, 128, 128, 200, 30, 30, 30, 30, 200])
+        mask.save(root / "masks" / f"{name}.png")
+        mask.convert("RGB").save(root / "images" / f"{name}.JPG")
+    if classes:
+        (root / "classes.txt").write_text("background\ndisc\nsquare\n")
+    return root
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["gazeseg-export", *map(str, arguments)])
+        capsys.readouterr()
+        cli.main()
+        return capsys.readouterr().out
+
+    return command
+
+
+def test_fine_tuning_gaze_on_a_plain_folder(run, tmp_path):
+    data = draw_shapes(tmp_path / "data", "abo")
+    assert [len(scenes_in(data, split)) for split in ("train", "val")] == [2, 1]
+    run("train", "--data", data, "--out", tmp_path / "run", "--steps", 2, "--set", "views=2")
+    run("export", "--run", tmp_path / "run", "--out", tmp_path / "mine")
+    scores = json.loads(run("evaluate", "--data", data, "--model", tmp_path / "mine", "--json"))
+    assert scores["data-clicks"]["miou"] > 85 and scores["data-glance"]["miou"] > 85
+    mine, shipped = Bundle(tmp_path / "mine"), Segmenter().catalogue.default
+    assert mine.version != shipped.version and mine.manifest.training["fixations"]["start"] == shipped.version
+
+
+def test_irisnet_learns_a_users_classes_and_a_wrong_export_is_caught(run, tmp_path):
+    data = draw_shapes(tmp_path / "data", "abcdefo", classes=True)
+    run("train", "--data", data, "--out", tmp_path / "run", "--steps", 120, *TINY, "learning_rate=0.02")
+    assert "fused form takes" in run("export", "--run", tmp_path / "run", "--out", tmp_path / "shapes")
+    assert json.loads(run("evaluate", "--data", data, "--model", tmp_path / "shapes", "--json"))["data"]["miou"] > 75
+    result = Segmenter(model=str(tmp_path / "shapes")).segment(data / "images/o.JPG", [(120, 52), (80, 115)])
+    assert ([found.label for found in result.objects], result.background_fixations) == (["square"], [1])
+    assert iou(result.mask, np.asarray(Image.open(data / "masks/o.png")) == 2) > 0.7
+
+    bundle = Bundle(tmp_path / "shapes")
+    family = FAMILIES["irisnet"](bundle.manifest.training["config"], None)
+    other_weights = family.graphs({"network": family.task("network")})[0]
+    with pytest.raises(Disagreement, match="classes"):
+        compare(bundle, other_weights, family.example_inputs(1), load_settings(cache_dir=tmp_path))
+    with pytest.raises(SystemExit, match="not empty"):
+        run("export", "--run", tmp_path / "run", "--out", tmp_path / "shapes")
+
+
+def test_a_resumed_run_equals_an_unbroken_one(run, tmp_path, monkeypatch):
+    train = ["train", "--data", draw_shapes(tmp_path / "data", "abc", classes=True), "--steps", 6, *TINY, "--out"]
+    run(*train, tmp_path / "whole")
+    step = loop.Optimiser.step
+
+    def interrupted(optimiser, number):
+        if number == 3:
+            raise KeyboardInterrupt
+        step(optimiser, number)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop.Optimiser, "step", interrupted)
+        run(*train, tmp_path / "broken")
+    with pytest.raises(SystemExit, match="stopped at step 3"):
+        run("export", "--run", tmp_path / "broken", "--out", tmp_path / "model")
+    with pytest.raises(SystemExit, match="other seed"):
+        run(*train, tmp_path / "broken", "--seed", 1)
+    run(*train, tmp_path / "broken")
+    whole, resumed = (loop.finished_weights(tmp_path / name / "network.pt")[0] for name in ("whole", "broken"))
+    assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+
+
+@pytest.mark.parametrize(("model", "smaller"), [("cfps", ["passes=1"]), ("irisnet", ["batch=2", "crop=64", "side=64"])])
+def test_the_papers_configurations_train_and_export(run, tmp_path, model, smaller):
+    data = draw_shapes(tmp_path / "data", "ab", classes=model == "irisnet")
+    run(
+        "train",
+        "--model",
+        model,
+        "--config",
+        "paper",
+        "--data",
+        data,
+        "--out",
+        tmp_path / "run",
+        "--steps",
+        2,
+        "--set",
+        *smaller,
+    )
+    assert "agrees with PyTorch" in run("export", "--run", tmp_path / "run", "--out", tmp_path / "paper")
+    assert Bundle(tmp_path / "paper").weights.stat().st_size > 68e6
+    shutil.rmtree(tmp_path)
+
+
+def test_voc_and_camvid_layouts(tmp_path):
+    voc, camvid = tmp_path / "voc", tmp_path / "camvid"
+    for folder in (
+        voc / "JPEGImages",
+        voc / "SegmentationClass",
+        voc / "ImageSets/Segmentation",
+        camvid / "train",
+        camvid / "trainannot",
+    ):
+        folder.mkdir(parents=True)
+    labels = Image.fromarray(np.array([[0, 8, 9, 10, 255]], np.uint8))
+    for name in "abo":
+        for image, mask in ((voc / "JPEGImages", voc / "SegmentationClass"), (camvid / "train", camvid / "trainannot")):
+            Image.new("RGB", (5, 1)).save(image / f"{name}.jpg")
+            labels.convert("P").save(mask / f"{name}.png")
+    (voc / "ImageSets/Segmentation/train.txt").write_text("a\r\no\r\n")
+    (voc / "ImageSets/Segmentation/val.txt").write_text("b\n")
+    assert [[str(scene) for scene in scenes_in(voc, split)] for split in ("train", "val", "test")] == [
+        ["a.jpg"],
+        ["o.jpg"],
+        ["b.jpg"],
+    ]
+    assert (scenes_in(voc, "test")[0].read()[1].labels.tolist(), len(classes_in(voc))) == ([[0, 8, 9, 10, 255]], 21)
+    assert scenes_in(camvid, "train")[0].read()[1].labels.tolist() == [[0, 1, 2, 0, 0]]
+
+
+def test_a_users_masks_as_they_come(tmp_path):
+    data = draw_shapes(tmp_path, "a")
+    mask = Image.open(data / "masks/a.png")
+    expected = np.asarray(mask)
+
+    def labels():
+        return scenes_in(data, "train")[0].read()[1].labels
+
+    mask.convert("RGB").save(data / "masks/a.png")
+    (data / "classes.txt").write_text("\ufeffback ground #808080\r\n\r\ndisc; #C81E1E\r\nsquare,#1e1ec8")
+    assert np.array_equal(labels(), expected) and classes_in(data) == ["back ground", "disc", "square"]
+    (data / "classes.txt").unlink()
+    Image.fromarray(expected * 100).convert("RGB").save(data / "masks/a.png")
+    assert np.array_equal(labels(), expected)
+    Image.fromarray(expected * 100).resize((320, 240)).resize((160, 120)).save(data / "masks/a.png")
+    with pytest.raises(DataError, match="soft edges"):
+        labels()
+    Image.new("L", (9, 9)).save(data / "masks/a.png")
+    with pytest.raises(DataError, match="160×120, but its mask is 9×9"):
+        labels()
+    (data / "masks/a.png").rename(data / "masks/b.png")
+    with pytest.raises(DataError, match="no file of the same name"):
+        labels()
+
+
+def test_objects_are_recovered_from_the_viewers_unions():
+    truth = np.zeros((60, 200), int)
+    truth[:20, :20], truth[:20, 20:40], truth[:20, 100:120], truth[30:45, 100:120] = 1, 2, 3, 3
+    scanpaths = [np.array([[5.0, 5], [105, 5]]), np.array([[5.0, 5], [25, 5], [105, 5], [190, 50]])]
+    labels = recover_objects([np.isin(truth, [1, 3]), truth > 0], scanpaths).labels
+    assert len(np.unique(labels)) == len(np.unique(truth * 10 + labels)) == 4
+
+
+def test_the_scorer_gives_the_papers_figure_on_the_papers_predictions():
+    assert evaluation.iou(np.zeros(3, bool), np.zeros(3, bool)) == 1
+    scores = evaluation.published_scores(public_data("osie"))
+    assert (len(scores), round(100 * np.mean(scores), 1)) == (608, 78.5)
+
+
+def test_a_missing_train_extra_is_named():
+    program = "import sys; sys.modules['torch'] = None; from gazeseg_export.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", program, "train", "--data", "x", "--out", "y"], capture_output=True, text=True
+    )
+    assert '"train" extra' in done.stderr
