@@ -104,9 +104,11 @@ def test_tables_as_people_save_them(export, how):
         ("x,y,duration\n", "no rows"),
         ("Title\nx,y,duration\n1,2,200\n1,left,200\n", "line 4: the column 'y'"),
         ("x;y;duration\n1;2;200\n1;2;1,250\n", "decimals or thousands"),
+        ("x,y,duration\n900,2,200\n1.104,2,200\n", "decimals or thousands"),
         ("x,y,duration\n1,2,-5\n", "negative"),
         ("subject,x,y,duration\nA,1,2,200\n,1,2,200\n", "participant column is empty"),
         (gzip.compress(b"0" * 5_000_000), "unpacks"),
+        ("x,y,duration\n" + "1,2,200\n" * 200_001, "200,000 fixations"),
         (gzip.compress(b"x,y,duration\n1,2,200\n")[:-9], "truncated"),
     ],
     ids=lambda value: str(value)[:20],
@@ -169,3 +171,11 @@ def test_the_real_exports(segmenter):
     for pattern, (count, options) in counts.items():
         assert len(study(pattern, **options).tables["fixations"]) == count, pattern
     assert len(study("jspsych/*", **full).stimuli[0].scanpaths) == 332
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "cp1252"])
+def test_names_keep_their_letters_and_one_spelling(encoding):
+    minus = "-" if encoding == "cp1252" else "−"
+    text = f"participant,trial,duration,x,y\nZoë,1,200,{minus}9.5,3\nZOË,1.0,200,4,3\n"
+    (trial,) = read_recording(File(Path("file"), text.encode(encoding)), ReadOptions())
+    assert (trial.participant, trial.name, trial.fixations[:, 2].tolist()) == ("Zoë", "1", [-9.5, 4])

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from scipy.ndimage import distance_transform_edt
 
 from gazeseg import GazesegError, Segmenter
 from helpers import (
@@ -141,3 +142,14 @@ import sys, gazeseg.cli, gazeseg.api.app
 gazeseg.Segmenter().segment({str(PHOTO)!r}, [(225, 125)])
 print(sorted({{"torch", "transformers", "scipy", "gazeseg_export"}} & sys.modules.keys()))"""
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_a_fixation_far_from_an_object_never_joins_it(segmenter):
+    image = segmenter.add_image(PHOTO)
+    grid = np.indices((16, 16)).reshape(2, -1).T * 32.0 + 16
+    result = segmenter.segment(image, grid)
+    gaps = [
+        distance_transform_edt(~found.mask.to_array())[tuple(grid[found.fixations].astype(int).T[::-1])]
+        for found in result.objects
+    ]
+    assert result.background_fixations and max(gap.max() for gap in gaps if gap.min() == 0) <= result.sigma_px + 2

@@ -33,19 +33,11 @@ class Engine:
         if size and self.store.has_features(image_id, bundle.version):
             self.metrics.cache.labels("encode", "hit").inc()
             return ImageInfo(image_id, *size, data)
-        with self.decoding:
-            picture = read_picture(data, self._settings.max_pixels, enough_side=bundle.manifest.input_side)
-            size, pixels = (picture.width, picture.height), network_input(picture.rgb, bundle.manifest)
-            del picture
-        self.store.put_image(image_id, data, size)
-        reply = self._run(Job("encode", image_id, bundle.name, {"image": pixels}))
-        if not reply.cache_hit:
-            self.metrics.encodes.inc()
-        return ImageInfo(image_id, *size, data)
+        return self._encode(image_id, data, bundle)
 
-    def encode(self, image: ImageInfo, bundle: Bundle) -> None:
+    def ensure_encoded(self, image: ImageInfo, bundle: Bundle) -> None:
         if not self.store.has_features(image.id, bundle.version):
-            self.add_image(image.data or self._stored(image.id), bundle)
+            self._encode(image.id, image.data or self._stored(image.id), bundle)
 
     def image_info(self, image_id: str) -> ImageInfo:
         size = self.store.image_size(image_id)
@@ -65,8 +57,20 @@ class Engine:
         try:
             return self._run(Job(kind, image.id, bundle.name, inputs)).outputs
         except FeaturesMissing:
-            self.encode(image, bundle)
+            # Even if the store has features: during an upgrade, the worker may need another version's.
+            self._encode(image.id, image.data or self._stored(image.id), bundle)
             return self._run(Job(kind, image.id, bundle.name, inputs)).outputs
+
+    def _encode(self, image_id: str, data: bytes, bundle: Bundle) -> ImageInfo:
+        with self.decoding:
+            picture = read_picture(data, self._settings.max_pixels, enough_side=bundle.manifest.input_side)
+            size, pixels = (picture.width, picture.height), network_input(picture.rgb, bundle.manifest)
+            del picture
+        self.store.put_image(image_id, data, size)
+        reply = self._run(Job("encode", image_id, bundle.name, {"image": pixels}))
+        if not reply.cache_hit:
+            self.metrics.encodes.inc()
+        return ImageInfo(image_id, *size, data)
 
     def _stored(self, image_id: str) -> bytes:
         data = self.store.image_data(image_id)

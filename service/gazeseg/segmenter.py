@@ -98,7 +98,7 @@ class Segmenter:
         )
         positive = [request.clicks[index].positive for index in clicks.indices]
         prompt = Prompt(image.size, scale, bundle.manifest.score_threshold, fixations.pixels, clicks.pixels, positive)
-        objects, background = _outline(self.engine.find_objects(image, bundle, prompt), fixations, request, image)
+        objects, background = _outline(self.engine.find_objects(image, bundle, prompt), fixations, request, prompt)
         return Segmentation(
             image_id=image.id,
             model=bundle.name,
@@ -141,10 +141,10 @@ class Segmenter:
 
 
 def _outline(
-    candidates: list[Candidate], fixations: Located, request: SegmentRequest, image: ImageInfo
+    candidates: list[Candidate], fixations: Located, request: SegmentRequest, prompt: Prompt
 ) -> tuple[list[SegmentedObject], list[int]]:
     """The objects at the image's size, in the order in which they were first seen, and the fixations on none."""
-    masks = [Mask.from_logits(candidate.logits, *image.size) for candidate in candidates]
+    masks = [Mask.from_logits(candidate.logits, *prompt.image) for candidate in candidates]
     # Clicks are exact; otherwise the smaller object is usually the one in front.
     masks = without_overlaps(
         masks, [(not found.clicked, mask.area) for found, mask in zip(candidates, masks, strict=True)]
@@ -152,7 +152,12 @@ def _outline(
     shown = [number for number, mask in enumerate(masks) if mask.area]
     owners = np.full(len(fixations.indices), -1)
     for number in shown:
-        owners[candidates[number].members] = number
+        # Far out on the background, the network may still draw the nearest object. That is no look at it.
+        members = np.array(candidates[number].members, np.int64)
+        is_near = (
+            masks[number].nearness(fixations.pixels[members], np.full(len(members), prompt.scale.near_miss_px)) > 0
+        )
+        owners[members[is_near] if is_near.any() or candidates[number].clicked else members] = number
     # A fixation whose own mask found no company still belongs to the object that it lies on.
     xs, ys = fixations.pixels.astype(np.int64).T
     for number in shown:

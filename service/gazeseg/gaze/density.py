@@ -8,20 +8,21 @@ from gazeseg.gaze.frames import Size
 
 _KERNEL_RADIUS = 3  # in sigmas
 _LONGEST_GRID_SIDE = 1024
+_POINTS_AT_ONCE = 2048
 
 
 def density_map(
     points: NDArray[np.float64], image: Size, sigma: float, grid: Size | None = None
 ) -> NDArray[np.float32]:
     """A unit Gaussian at each point, summed and scaled to 0..1, sampled on `grid` (by default, every pixel)."""
-    profiles = []
-    for positions, length, cells in zip(points.T, image, grid or image, strict=True):
-        cell = length / cells
-        sigmas = (((np.arange(cells) + 0.5) * cell - positions[:, None]) / max(sigma, cell / 2)).astype(np.float32)
-        profiles.append(np.exp(-0.5 * sigmas**2) * (np.abs(sigmas) <= _KERNEL_RADIUS))
-    density = profiles[1].T @ profiles[0]
+    grid = grid or image
+    density = np.zeros(grid[::-1], np.float32)
+    for start in range(0, len(points), _POINTS_AT_ONCE):
+        xs, ys = points[start : start + _POINTS_AT_ONCE].T
+        density += _profiles(ys, image[1], grid[1], sigma).T @ _profiles(xs, image[0], grid[0], sigma)
     density -= density.min()
-    return density / (density.max() or 1)
+    density /= density.max() or 1
+    return density
 
 
 def density_picture(points: NDArray[np.float64], image: Size, sigma: float) -> Image.Image:
@@ -29,3 +30,10 @@ def density_picture(points: NDArray[np.float64], image: Size, sigma: float) -> I
     grid = (min(image[0], _LONGEST_GRID_SIDE), min(image[1], _LONGEST_GRID_SIDE))
     levels = (density_map(points, image, sigma, grid) * 255).round().astype(np.uint8)
     return Image.fromarray(levels).resize(image, Image.Resampling.BILINEAR)
+
+
+def _profiles(positions: NDArray[np.float64], length: int, cells: int, sigma: float) -> NDArray[np.float32]:
+    """A Gaussian is the product of one along each axis: (points, cells) for one of them."""
+    cell = length / cells
+    sigmas = (((np.arange(cells) + 0.5) * cell - positions[:, None]) / max(sigma, cell / 2)).astype(np.float32)
+    return np.exp(-0.5 * np.minimum(sigmas**2, 25)) * (np.abs(sigmas) <= _KERNEL_RADIUS)

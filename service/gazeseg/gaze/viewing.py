@@ -10,6 +10,7 @@ from gazeseg.gaze.frames import Frame, Size
 
 DEFAULTS = {"monitor_diagonal_in": 22.0, "distance_in": 26.0, "accuracy_deg": 0.5}
 _CM_PER_INCH = 2.54
+_EDGE_ERROR_DEG = 0.3
 
 Positive = Annotated[float, Field(ge=0.01, le=100_000, allow_inf_nan=False)]
 
@@ -40,6 +41,16 @@ class Scale:
     pixels_per_degree: float  # of the image, not rounded
     accuracy_deg: float
     assumed: dict[str, Any]
+
+    @property
+    def error_px(self) -> float:
+        """The tracker's error, or that of the masks' own edges if it is smaller."""
+        return max(self.accuracy_deg, _EDGE_ERROR_DEG) * self.pixels_per_degree
+
+    @property
+    def near_miss_px(self) -> float:
+        """How far from an object a fixation can be, and still be a look at it."""
+        return 2 * self.error_px
 
     @property
     def sigma_px(self) -> int:

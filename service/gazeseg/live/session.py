@@ -4,20 +4,18 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from pydantic_core import to_json
 
 from gazeseg.engine import Engine
 from gazeseg.errors import GazesegError, ImageNotFound, InvalidRequest, SessionFull, TooLarge
 from gazeseg.gaze.detector import Fixation, Notice
 from gazeseg.gaze.viewing import visual_scale
+from gazeseg.live.finder import Finder, Finding
 from gazeseg.live.messages import Message, Sample
 from gazeseg.live.scene import MAX_OBJECTS, Clicks, Scene, Tracked
 from gazeseg.live.state import Sender, State, Visit
 from gazeseg.live.store import Change
-from gazeseg.masks.mask import Mask
 from gazeseg.models.bundle import Bundle
-from gazeseg.models.candidates import Prompt, to_bits
 from gazeseg.models.families import check_clicks
 from gazeseg.request import MAX_CLICKS, locate
 from gazeseg.segmentation import ImageInfo
@@ -27,7 +25,6 @@ _MAX_SENDERS = 16
 _MAX_SCENES = 64
 # Longer than a blink.
 _AWAY_MS = 500
-_LEAST_STICKINESS_DEG = 0.3
 
 
 class Refused(Exception):
@@ -222,7 +219,8 @@ class Session:
         away = max(_AWAY_MS, 4 * state.detector.interval_ms)
         if state.visit and not -away < fixation.start_ms - state.visit.until_ms <= away:
             self._end_visit(None)
-        state.fixated = self._object_at(fixation.x, fixation.y) if on_image else None
+        current = state.visit.object if state.visit else None
+        state.fixated = self._announce(self._finder().fixate(fixation.x, fixation.y, current)) if on_image else None
         if state.visit and state.visit.object != state.fixated:
             self._end_visit(state.fixated)
         if state.fixated is not None and not state.visit:
@@ -241,39 +239,6 @@ class Session:
             self._emit("leave", object=visit.object, t_ms=visit.until_ms, to=next_object)
             self.state.visit = None
 
-    def _object_at(self, x: float, y: float) -> int | None:
-        scene, scale = self.scene, self.scale
-        # Gaze stays with its object until it is further off than the tracker's error, so that edges do not flicker.
-        current = scene.objects.get(self.state.visit.object) if self.state.visit else None
-        reach = max(scale.accuracy_deg, _LEAST_STICKINESS_DEG) * scale.pixels_per_degree
-        if current and current.mask.nearness(np.array([[x, y]]), np.array([reach]))[0]:
-            return current.id
-        if known := scene.at(x, y):
-            return known.id
-
-        # With no threshold, so that a near miss can still match a known object.
-        prompt = Prompt(self.image.size, scale, 0, fixations=np.array([[x, y]]))
-        seen = next(
-            (found for found in self._engine.find_objects(self.image, self.bundle, prompt) if found.members), None
-        )
-        if seen is None:
-            return None
-        bits, score = to_bits(seen.logits[None])[0], seen.score
-        known, adds_to_it = scene.match(bits, seen.label)
-        if score < self.bundle.manifest.score_threshold or (known and (known.clicks or not adds_to_it)):
-            return known.id if known else None
-        shape = Mask.from_logits(seen.logits, *self.image.size)
-        if known:
-            known.shape, known.bits, known.score = known.shape | shape, known.bits | bits, max(known.score, score)
-        elif shape.area and len(scene.objects) < MAX_OBJECTS:
-            known = self._new_object()
-            known.shape, known.bits, known.score, known.anchor = shape, bits, score, (x, y)
-            known.label = seen.label
-        else:
-            return None
-        self._settle(known)
-        return known.id if known.mask.area else None
-
     def _click(self, message: Message) -> None:
         sent = message.clicks or []
         located = locate(sent, self.state.options.frame, self.image.size)
@@ -287,32 +252,25 @@ class Session:
             return
         if found and not message.replace:
             clicks = [*(found.clicks or [(*found.anchor, True)]), *clicks]
-        points, positive = np.array([click[:2] for click in clicks]).reshape(-1, 2), [click[2] for click in clicks]
-        prompt = Prompt(self.image.size, self.scale, 0, clicks=points, positive=positive)
-        if pieces := [piece for piece in self._engine.find_objects(self.image, self.bundle, prompt) if piece.clicked]:
-            logits = np.max([piece.logits for piece in pieces], 0)
-            found = found or self._new_object()
-            found.clicks, found.score, found.label = clicks, pieces[0].score, pieces[0].label
-            found.shape, found.bits = Mask.from_logits(logits, *self.image.size), to_bits(logits[None])[0]
-            self._settle(found)
-        elif found:
-            found.shape, found.clicks = Mask(*self.image.size), []
-            self._settle(found)
+        self._announce(self._finder().click(clicks, found))
 
-    def _new_object(self) -> Tracked:
-        self.state.last_object += 1
-        empty = Mask(*self.image.size)
-        found = Tracked(self.state.last_object, 0, (0, 0), [], np.zeros(0, np.uint64), empty, empty)
-        self.scene.objects[found.id] = found
-        return found
+    def _finder(self) -> Finder:
+        def next_id() -> int:
+            self.state.last_object += 1
+            return self.state.last_object
 
-    def _settle(self, cause: Tracked) -> None:
-        """The object that caused the change is reported first."""
-        for found in sorted(self.scene.settle(), key=lambda found: found is not cause):
-            self._emit("object", **self.object_event(found))
-        if not cause.mask.area and not cause.clicks:
-            del self.scene.objects[cause.id]
-        self._scene_changed = True
+        return Finder(self._engine, self.bundle, self.image, self.scale, self.scene, next_id)
+
+    def _announce(self, finding: Finding) -> int | None:
+        """Reports the masks that have changed, the found object's first. Gives its id, if anything is left of it."""
+        cause, is_changed = finding
+        if cause and is_changed:
+            for found in sorted(self.scene.settle(), key=lambda found: found is not cause):
+                self._emit("object", **self.object_event(found))
+            if not cause.mask.area and not cause.clicks:
+                del self.scene.objects[cause.id]
+            self._scene_changed = True
+        return cause.id if cause and cause.mask.area else None
 
     def _put_scene_away(self) -> None:
         if self._scene and self._scene_changed:

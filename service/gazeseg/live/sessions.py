@@ -68,7 +68,9 @@ class Sessions:
     def create(self, options: SessionOptions) -> str:
         options.model = self._catalogue.find(options.model).name
         image = self._engine.image_info(options.image_id)
-        self._engine.encode(image, self._catalogue.find(options.model))  # so that the first fixation need not wait
+        self._engine.ensure_encoded(
+            image, self._catalogue.find(options.model)
+        )  # so that the first fixation need not wait
         session_id = secrets.token_hex(16)
         state = State(options=options, size=image.size, detector=Detector(1, method=options.detector))
         self.store.create(session_id, self._session(session_id, state).take_change())

@@ -27,5 +27,5 @@ def pack_logits(logits: NDArray[np.float32]) -> NDArray[np.int8]:
     return np.rint(scaled.clip(-127, 127, out=scaled), out=scaled).astype(np.int8)
 
 
-def unpack_logits(packed: NDArray[np.int8]) -> NDArray[np.float32]:
+def unpack_logits(packed: NDArray[np.int8] | NDArray[np.float32]) -> NDArray[np.float32]:
     return packed * np.float32(1 / _STEPS_PER_LOGIT)

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -68,6 +69,7 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
     frame = frame.with_columns(pl.col("t", "end", "onset") * MS_PER_UNIT[clock_unit])
     frame = frame.with_columns(pl.col("duration").fill_null(pl.col("end") - pl.col("t")))
 
+    table.file.check_size("trials", frame.select(*_TEXTS).n_unique())
     parts = [(key, rows.sort("t", maintain_order=True)) for key, rows in groups(frame, *_TEXTS)]
     clock_runs_on = _clock_runs_on([(key[0], first(rows, "t"), rows["t"].max()) for key, rows in parts])
     for (participant, name, stimulus), rows in parts:
@@ -96,8 +98,8 @@ def _unit_that_fits(values: pl.Series, least_ms: float) -> str | None:
     raise InvalidRecording("the unit of its times is unclear: pass --time-unit")
 
 
-def _clock_runs_on(spans: list[tuple[str, float, object]]) -> bool:
+def _clock_runs_on(spans: list[tuple[str, float, Any]]) -> bool:
     """Times from stimulus onset are small, and overlap between one person's trials."""
-    timed = sorted((who or "", start, float(str(end))) for who, start, end in spans if start is not None)
+    timed = sorted((who or "", start, end) for who, start, end in spans if start is not None)
     follow = [later[1] > earlier[2] for earlier, later in itertools.pairwise(timed) if earlier[0] == later[0]]
     return any(start > _LATEST_FIRST_ROW_MS for _, start, _ in timed) or (bool(follow) and all(follow))

@@ -1,5 +1,6 @@
 """Finds a file's reader by its content."""
 
+import gzip
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -31,12 +32,16 @@ def read_recording(file: File, options: ReadOptions) -> list[Trial]:
     """Gives no trials for a file that comes with an export but holds no gaze, such as a sidecar or a list of blinks."""
     try:
         title, trials = _open(file, options)
-        finished = [_finish(trial, file, title, options) for trial in trials]
+        finished = []
+        for trial in trials:
+            finished.append(_finish(trial, file, title, options))
+            file.check_size("trials", len(finished))
+        file.check_size("fixations", sum(len(trial.fixations) for trial in finished if trial.fixations is not None))
         if title and not finished:
             raise InvalidRecording("it holds no gaze")
     except (InvalidRecording, TooLarge) as error:
         raise type(error)(f"{file.path}: {error}") from None
-    except (EOFError, zlib.error, zipfile.BadZipFile) as error:
+    except (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
         raise InvalidRecording(f"{file.path}: it is truncated or damaged ({error})") from None
     return finished
 

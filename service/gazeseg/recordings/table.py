@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
+from unicodedata import normalize
 
 import polars as pl
 
 from gazeseg.recordings.files import File
+from gazeseg.recordings.numbers import NumberColumn
 from gazeseg.recordings.options import ReadOptions, Role
 from gazeseg.recordings.trial import InvalidRecording
 
 SEPARATORS = "\t,;|"
 _CHUNK_CHARACTERS = 2**23
-_MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "?"]
-_LIKE_THOUSANDS = r"^-?[1-9]\d{0,2},\d{3}$"
 
 
 def plain(name: str) -> str:
-    """ "Gaze point X [DACS px]" and "gaze_point_x (DACSpx)" are both "gazepointxdacspx"."""
+    """Makes `Gaze point X [DACS px]` and `gaze_point_x (DACSpx)` both `gazepointxdacspx`."""
     return re.sub(r"[\W_]", "", name.casefold().replace("μ", "u"))
 
 
@@ -66,60 +66,34 @@ class Table:
 
     def read(self, numbers: Mapping[str, int | None], texts: Mapping[str, int | None]) -> pl.DataFrame:
         """The columns at these places under these names, with nulls for one that is None. Empty rows are left out."""
-        numeric = {name: place for name, place in numbers.items() if place is not None}
-        textual = {name: place for name, place in texts.items() if place is not None}
-        doubts = {name: _Doubt() for name in numeric}
-        parts, rows = [], 0
-        for chunk in self._chunks(sorted({*numeric.values(), *textual.values()})):
-            cells = chunk.select(
-                **{name: pl.col(f"c{place}").str.strip_chars() for name, place in (numeric | textual).items()}
-            )
-            is_data = ~cells.select(pl.all_horizontal(pl.all().fill_null("") == "")).to_series()
-            # Joined files repeat their header.
-            is_data &= (
-                ~cells.select(
-                    pl.any_horizontal(pl.col(name).eq_missing(self.header[at].strip()) for name, at in numeric.items())
-                ).to_series()
-                if numeric
-                else True
-            )
-            cells = cells.with_row_index("line", self.skipped + rows + 1).filter(is_data)
-            rows += len(chunk)
-            values = {name: self._numbers(cells, name, place, doubts[name]) for name, place in numeric.items()}
-            parts.append(
-                cells.select(
-                    **values, **{name: pl.col(name).replace("", None).cast(pl.Categorical) for name in textual}
-                )
-            )
-        for name, doubt in doubts.items():
-            if doubt.like_thousands and not doubt.decimal_commas and (doubt.without_comma or self.separator == ","):
-                raise InvalidRecording(
-                    f"a comma in the column {self.header[numeric[name]]!r} could mark decimals or thousands: "
-                    "save the file without thousands separators"
-                )
+        numeric = {name: NumberColumn(self.header[place]) for name, place in numbers.items() if place is not None}
+        places = {name: place for name, place in {**numbers, **texts}.items() if place is not None}
+        textual = [name for name in texts if name in places]
+        parts, lines = [], self.skipped
+        for chunk in self._chunks(sorted(set(places.values()))):
+            cells = chunk.select(**{name: pl.col(f"c{place}").str.strip_chars() for name, place in places.items()})
+            cells = cells.with_row_index("line", lines + 1).filter(self._is_data(numeric, textual))
+            lines += len(chunk)
+            self.file.check_size("rows", lines)
+            values = {name: column.convert(cells[name], cells["line"]) for name, column in numeric.items()}
+            parts.append(cells.select(pl.col(textual).replace("", None).cast(pl.Categorical), **values))
         if not any(map(len, parts)):
             raise InvalidRecording("it has a header but no rows")
-        absent = {
-            name: pl.lit(None, pl.Float64 if name in numbers else pl.String)
-            for name in (*numbers, *texts)
-            if name not in numeric | textual
-        }
-        return pl.concat(parts).with_columns(**absent)
+        for column in numeric.values():
+            column.check_separators(self.separator)
+        frame = pl.concat(parts)
+        absent = [name for name in (*numbers, *texts) if name not in places]
+        return frame.with_columns(
+            *(_one_spelling(frame[name]) for name in textual),
+            *(pl.lit(None, pl.Float64 if name in numbers else pl.String).alias(name) for name in absent),
+        )
 
-    def _numbers(self, cells: pl.DataFrame, name: str, place: int, doubt: "_Doubt") -> pl.Series:
-        text = cells[name]
-        has_comma = text.str.contains(",", literal=True)
-        commas = text.filter(has_comma)
-        doubt.note(commas, text.filter(~has_comma).cast(pl.Float64, strict=False))
-        values = (text.str.replace(",", ".", literal=True) if len(commas) else text).cast(pl.Float64, strict=False)
-        unread = cells.filter(values.is_null() & text.is_not_null())
-        unread = unread.filter(~pl.col(name).str.to_lowercase().is_in(_MISSING))
-        if len(unread):
-            # The value is not quoted: it may be gaze, or something that a participant typed.
-            raise InvalidRecording(
-                f"line {unread['line'][0]}: the column {self.header[place]!r} should hold a plain number"
-            )
-        return values.set(values.is_finite().not_().fill_null(False), None)
+    def _is_data(self, numeric: Mapping[str, NumberColumn], textual: list[str]) -> pl.Expr:
+        """Not an empty row, a row of units, or the header again, as joined files have it."""
+        if not numeric:
+            return pl.any_horizontal(pl.col(textual).fill_null("") != "")
+        is_header = pl.any_horizontal(pl.col(name).eq_missing(column.title.strip()) for name, column in numeric.items())
+        return pl.any_horizontal(pl.col(list(numeric)).str.contains(r"\d").fill_null(False)) & ~is_header
 
     def _chunks(self, places: list[int]) -> Iterator[pl.DataFrame]:
         """A piece at a time, so that memory follows the columns that are used and not the file."""
@@ -148,19 +122,15 @@ class Table:
                     ) from None
 
 
-@dataclass
-class _Doubt:
-    """What a column's commas say about whether "1,234" is about one or over a thousand."""
-
-    like_thousands: bool = False
-    decimal_commas: bool = False
-    without_comma: bool = False
-
-    def note(self, with_comma: pl.Series, others: pl.Series) -> None:
-        like_thousands = with_comma.str.contains(_LIKE_THOUSANDS)
-        self.like_thousands |= like_thousands.any()
-        self.decimal_commas |= not like_thousands.all()
-        self.without_comma |= others.count() > 0
+def _one_spelling(names: pl.Series) -> pl.Series:
+    """Names that differ only in letter case, in how an accent is stored, or as 1 and 1.0, are one name."""
+    spellings: dict[str, str] = {}
+    changes = {}
+    for name in names.drop_nulls().unique(maintain_order=True):
+        tidy = re.sub(r"^(\d+)[.,]0$", r"\1", normalize("NFC", name))
+        if (first := spellings.setdefault(tidy.casefold(), tidy)) != name:
+            changes[name] = first
+    return names.cast(pl.String).replace(changes).cast(pl.Categorical) if changes else names
 
 
 def _until_quote_closes(text: IO[str]) -> str:

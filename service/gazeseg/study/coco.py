@@ -1,6 +1,6 @@
 """AOIs as COCO files: ours, ours after editing, and those drawn in other tools."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -18,6 +18,7 @@ from gazeseg.study.aois import Aoi
 from gazeseg.study.stimuli import key_of
 
 FORMAT_VERSION = 1
+_MOST_ANNOTATIONS = 2000
 _LONGEST_OUTLINE = 2_000_000
 Id = int | str
 
@@ -75,6 +76,8 @@ class AoiFile(BaseModel):
                 f"--aois: its {stimulus} is {images[0].width}×{images[0].height}, but the image is {size[0]}×{size[1]}"
             )
         annotations = [annotation for annotation in self.annotations if annotation.image_id == images[0].id]
+        if len(annotations) > _MOST_ANNOTATIONS:
+            raise InvalidRequest(f"--aois: {stimulus} has over {_MOST_ANNOTATIONS:,} annotations")
         categories = {category.id: category.name for category in self.categories}
         uses = Counter(annotation.category_id for annotation in annotations)
         number = max((annotation.aoi or 0 for annotation in annotations), default=0)
@@ -95,7 +98,7 @@ class AoiFile(BaseModel):
 
 
 def to_coco(stimuli: Mapping[str, tuple[Size, Sequence[Aoi]]], description: str) -> dict[str, Any]:
-    content: dict[str, Any] = defaultdict(list, gazeseg_format=FORMAT_VERSION, info={"description": description})
+    content: dict[str, Any] = {"gazeseg_format": FORMAT_VERSION, "info": {"description": description}}
     content |= {"categories": [{"id": 1, "name": "aoi"}], "images": [], "annotations": []}
     for image_id, (name, ((width, height), aois)) in enumerate(stimuli.items(), 1):
         content["images"].append({"id": image_id, "file_name": name, "width": width, "height": height})
@@ -106,7 +109,7 @@ def to_coco(stimuli: Mapping[str, tuple[Size, Sequence[Aoi]]], description: str)
                 | ({} if aoi.score is None else {"score": round(aoi.score, 3)})
                 | {"segmentation": encode_mask(aoi.mask, "rle")}
             )
-    return dict(content)
+    return content
 
 
 def _mask_of(annotation: _Annotation, size: Size) -> Mask:

@@ -114,7 +114,10 @@ def scanpath_of(trial: Trial, stimulus: str, image: Size, options: StudyOptions,
     if detected and trial.samples is not None:
         detector = Detector(scale.pixels_per_degree, scale.accuracy_deg)
         samples = np.column_stack([trial.samples[:, 0], frame.to_image(trial.samples[:, 1:].clip(-1e9, 1e9), image)])
-        notices = [notice for sample in samples.tolist() for notice in detector.add(*sample)] + detector.flush()
+        pieces = (piece.tolist() for piece in np.array_split(samples, len(samples) // 10_000 + 1))
+        notices = [
+            notice for piece in pieces for sample in piece for notice in detector.add(*sample)
+        ] + detector.flush()
         fixations = np.array([notice.fixation for notice in notices if notice.kind == "ended"]).reshape(-1, 4)
     elif fixations is not None:
         if options.detect:

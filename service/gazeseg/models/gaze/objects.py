@@ -91,7 +91,7 @@ def merge_fixations(
             members = others[overlaps(bits[others], bits[leader]) > SAME_OBJECT_IOU]
             free[members] = False
             weights = scores[members] ** 2 + 1e-6
-            logits = np.einsum("n,nij->ij", weights / weights.sum(), unpack_logits(masks[members]))
+            logits = unpack_logits(np.einsum("n,nij->ij", weights / weights.sum(), masks[members]))
             objects.append(Candidate(logits, float(scores[leader]), members.tolist()))
     return _settle_overlaps(_absorb_parts(objects)) + ([clicked] if clicked else [])
 
