@@ -1,10 +1,11 @@
 """From the sample that establishes a fixation to its mask at a subscriber. `python -m benchmarks.live`
 
-Each stream sends 250 Hz every 20 ms over one WebSocket and listens on another. Its first look at each of
-three objects gives a mask, and then it starts a new session, so nearly every fixation runs the network.
+Each stream sends 250 Hz every 20 ms over one WebSocket and listens on another. It looks at three objects
+and the background, and then turns to a new image, so that every fixation runs the network.
 """
 
 import asyncio
+import gc
 import json
 import random
 import statistics
@@ -15,7 +16,7 @@ import uvloop
 from tests.processes import Redis, Server, Worker
 from websockets.asyncio.client import connect
 
-from benchmarks.common import Connection, jpeg, milliseconds, percentiles, row, table
+from benchmarks.common import Connection, jpeg, milliseconds, percentiles, row, table, unseen
 from gazeseg.gaze.detector import Detector
 
 _PLACES = [(352, 144), (624, 516), (512, 48), (644, 186)]  # three objects, and background
@@ -31,14 +32,17 @@ def samples_from(start_ms: float, looks: int) -> list[dict[str, float]]:
     ]
 
 
-def script() -> list[tuple[str, float | None]]:
+def script(image_ids: list[str]) -> list[tuple[str, float | None]]:
     """Each message, and the start of the fixation that it establishes, if any."""
-    samples, detector, messages = samples_from(0, len(_PLACES)), Detector(_PIXELS_PER_DEGREE), []
-    for at in range(0, len(samples), _PER_MESSAGE):
-        batch = samples[at : at + _PER_MESSAGE]
-        notices = [notice for sample in batch for notice in detector.add(*sample.values())]
-        start = next((notice.fixation.start_ms for notice in notices if notice.kind == "established"), None)
-        messages.append((json.dumps({"samples": batch}), start))
+    detector, messages = Detector(_PIXELS_PER_DEGREE), []
+    for turn, image_id in enumerate(image_ids):
+        samples = samples_from(turn * len(_PLACES) * _LOOK_MS, len(_PLACES))
+        for at in range(0, len(samples), _PER_MESSAGE):
+            batch = samples[at : at + _PER_MESSAGE]
+            notices = [notice for sample in batch for notice in detector.add(*sample.values())]
+            start = next((notice.fixation.start_ms for notice in notices if notice.kind == "established"), None)
+            messages.append((json.dumps({"samples": batch} | ({} if at else {"image_id": image_id})), start))
+        detector.flush()  # as a change of image does
     return messages
 
 
@@ -47,46 +51,45 @@ def start_session(connection: Connection, image_id: str) -> str:
     return "/v1/sessions/" + connection.post("/v1/sessions", json.dumps(options).encode())["id"]
 
 
-async def stream(server: Server, paths: list[str], latencies: list[float]) -> None:
-    messages = script()
-    await asyncio.sleep(random.uniform(0, 1.2))
-    for path in paths:
-        url = f"{server.url.replace('http', 'ws')}{path}/stream"
-        # The tracker asks for no events, as one that only sends would.
-        async with connect(f"{url}?after={2**40}", proxy=None) as tracker, connect(url, proxy=None) as subscriber:
-            sent_at: dict[float | None, float] = {}
-            listening = asyncio.create_task(listen(subscriber, sent_at, latencies))
-            began = time.perf_counter()
-            for number, (message, start) in enumerate(messages):
-                due = began + number * _PER_MESSAGE * _STEP_MS / 1000
-                await asyncio.sleep(due - time.perf_counter())
-                sent_at[start] = time.perf_counter()
-                await tracker.send(message)
-            await asyncio.wait_for(listening, 30)
+async def stream(url: str, messages: list[tuple[str, float | None]], masks: int) -> list[float]:
+    sent_at: dict[float | None, float] = {}
+    # The tracker asks for no events, as one that only sends would.
+    async with connect(f"{url}?after={2**40}", proxy=None) as tracker, connect(url, proxy=None) as subscriber:
+        listening = asyncio.create_task(listen(subscriber, sent_at, masks))
+        began = time.perf_counter() + random.uniform(0.5, 1.7)
+        for number, (message, start) in enumerate(messages):
+            await asyncio.sleep(began + number * _PER_MESSAGE * _STEP_MS / 1000 - time.perf_counter())
+            sent_at[start] = time.perf_counter()
+            await tracker.send(message)
+        return await asyncio.wait_for(listening, 30)
 
 
-async def listen(subscriber: Any, sent_at: dict[float | None, float], latencies: list[float]) -> None:
-    masks, arrived = 0, 0.0
-    async for text in subscriber:
-        event = json.loads(text)
+async def listen(subscriber: Any, sent_at: dict[float | None, float], masks: int) -> list[float]:
+    latencies: list[float] = []
+    while len(latencies) < masks:
+        event = json.loads(await subscriber.recv())
         if event["type"] == "object":
             arrived = time.perf_counter()
         elif event["type"] == "enter":  # follows its mask, and says which fixation that was for
             latencies.append(1000 * (arrived - sent_at[event["t_ms"]]))
-            if (masks := masks + 1) == 3:
-                return
+    return latencies
 
 
-def latency(title: str, server: Server, streams: int, rounds: int) -> None:
-    connection = Connection(server)
-    image_id = connection.upload(jpeg())
-    paths = [[start_session(connection, image_id) for _ in range(rounds)] for _ in range(streams)]
-    latencies: list[float] = []
+def latency(title: str, server: Server, streams: int, images: int) -> None:
+    connection, image = Connection(server), jpeg()
+    image_ids = [connection.upload(unseen(image)) for _ in range(images)]
+    urls = [
+        f"{server.url.replace('http', 'ws')}{start_session(connection, image_ids[0])}/stream" for _ in range(streams)
+    ]
+    scripts = [script(image_ids) for _ in urls]
 
-    async def run() -> None:
-        await asyncio.gather(*(stream(server, own, latencies) for own in paths))
+    async def run() -> list[list[float]]:
+        return await asyncio.gather(
+            *(stream(url, messages, 3 * images) for url, messages in zip(urls, scripts, strict=True))
+        )
 
-    uvloop.run(run())
+    gc.freeze()  # the pauses to measure are the server's, not this process's
+    latencies = [each for own in uvloop.run(run()) for each in own]
     row(title, streams, len(latencies), *percentiles(latencies))
 
 

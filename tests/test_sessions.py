@@ -1,5 +1,6 @@
 import json
 import time
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 from websockets.sync.client import connect
 
 from gazeseg.api import schemas
+from gazeseg.live.messages import Message, SessionOptions
 from helpers import BACKDROP, FACE, FOREHEAD, HELMET, PHOTO_BYTES, SUIT, another_photo, error_of, gaze, pixels, points
 from processes import Server, Worker, wait_until
 
@@ -224,3 +226,29 @@ def test_a_session_outlives_its_replica(shared_redis, replicas):
         events = live.post(samples=TOUR[:260])
     events += live.post(replicas[0], samples=TOUR[260:])
     assert events == Live(replicas[0]).post(samples=TOUR)
+
+
+def test_a_busy_server_gives_the_same_events_and_stores_all_samples(pair):
+    live, twin = Live(pair[0]), Live(pair[0])
+    samples = TOUR + gaze((None, 700), start_ms=1900)
+    with ExitStack() as stack:
+        tracker, *_ = (stack.enter_context(live.socket(query="?acks=true", max_queue=None)) for _ in range(16))
+        events = (message for text in tracker if (message := json.loads(text))["type"] != "ack")
+        for seq, at in enumerate(range(0, len(samples), 5)):
+            tracker.send(json.dumps({"seq": seq, "samples": samples[at : at + 5]}))
+            expected = twin.post(samples=samples[at : at + 5])
+            assert [next(events) for _ in expected] == expected
+        wait_until(lambda: live.summary()["ignored"] == twin.summary()["ignored"])
+
+
+def test_a_forecast_is_never_quiet_about_a_message_that_causes_an_event(segmenter):
+    session_id = segmenter.sessions.create(SessionOptions(image_id=segmenter.add_image(PHOTO_BYTES).id))
+    samples, quiet = TOUR + gaze((None, 700), start_ms=1900), 0
+    _, forecast = segmenter.sessions.post(session_id, [])
+    for at in range(0, len(samples), 5):
+        message = Message(samples=samples[at : at + 5])
+        is_quiet = forecast.is_quiet(message)
+        (outcome,), forecast = segmenter.sessions.post(session_id, [message])
+        assert not (is_quiet and outcome.events)
+        quiet += is_quiet
+    assert quiet > 80

@@ -37,7 +37,7 @@ async def send_gaze(session_id: str, request: Request, service: Serving) -> Resp
     body = await service.bodies.json(request)
     if service.pace.wait_s(session_id, 1):
         raise TooMany(f"over {service.settings.max_messages_per_s} messages a second: put several samples in each")
-    (outcome,) = await service.decodes.run(service.sessions.post, session_id, [body])
+    (outcome,), _ = await service.decodes.run(service.sessions.post, session_id, [body])
     events = b'"events":[' + b",".join(outcome.events) + b"]"
     if not outcome.error:
         return Response(b"{" + events + b"}", media_type="application/json")

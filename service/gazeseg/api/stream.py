@@ -11,6 +11,8 @@ from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
 from gazeseg.api.errors import error_response
 from gazeseg.api.service import Service
 from gazeseg.errors import GazesegError, SessionNotFound, TooLarge, TooMany, Unavailable
+from gazeseg.live.forecast import Forecast
+from gazeseg.live.messages import Incoming, Message, read_message
 
 router = APIRouter()
 Result = TypeVar("Result")
@@ -18,6 +20,9 @@ Result = TypeVar("Result")
 _PROTOCOL = "gazeseg"
 _PAGE = 200
 _MOST_WAITING = 256
+_SOCKETS_WHEN_BUSY = 16
+_QUIET_WAIT_S, _MOST_QUIET = 0.1, 16
+_LONGEST_READ_HERE = 8192  # on the event loop
 _SOCKETS_PER_SESSION_ALLOWED = 4
 _ENDED, _NOT_FOUND, _TRY_AGAIN = 1000, 4404, 1013
 
@@ -42,10 +47,12 @@ class _Connection:
     def __init__(self, socket: WebSocket, service: Service, session_id: str, after: int, acks: bool) -> None:
         self._socket, self._service, self._id = socket, service, session_id
         self._after, self._acks = after, acks
-        self._waiting: list[bytes | str | GazesegError] = []
+        self._waiting: list[Incoming] = []
         self._waiting_bytes = 0
         self._has_work, self._has_room = asyncio.Event(), asyncio.Event()
         self._hung_up = False
+        self._forecast: Forecast | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self._unsent_ack: int | None = None
 
     async def run(self) -> None:
@@ -83,15 +90,26 @@ class _Connection:
         most = self._service.settings.max_json_bytes
         while (message := await self._socket.receive())["type"] == "websocket.receive":
             text = message.get("text") or message.get("bytes") or ""
-            self._waiting.append(
-                text if len(text) <= most else TooLarge(f"message: over the limit of {most / 1e6:g} MB")
-            )
+            self._take(text if len(text) <= most else TooLarge(f"message: over the limit of {most / 1e6:g} MB"))
             self._waiting_bytes += len(text)
-            self._has_work.set()
             if len(self._waiting) >= _MOST_WAITING or self._waiting_bytes > most:
                 self._has_room.clear()
                 await self._has_room.wait()
         self._hung_up = True
+        self._has_work.set()
+
+    def _take(self, incoming: Incoming) -> None:
+        """On a busy server, samples that will cause no event wait a moment for those that follow."""
+        is_short = not isinstance(incoming, bytes | str) or len(incoming) < _LONGEST_READ_HERE
+        if self._forecast and is_short and self._service.news.subscribers >= _SOCKETS_WHEN_BUSY:
+            incoming = read_message(incoming)
+            if len(self._waiting) < _MOST_QUIET and isinstance(incoming, Message) and self._forecast.is_quiet(incoming):
+                if not self._waiting:
+                    self._timer = asyncio.get_running_loop().call_later(_QUIET_WAIT_S, self._has_work.set)
+                self._waiting.append(incoming)
+                return
+        self._forecast = None
+        self._waiting.append(incoming)
         self._has_work.set()
 
     async def _apply(self) -> None:
@@ -99,13 +117,21 @@ class _Connection:
         while self._waiting or not self._hung_up:
             await self._has_work.wait()
             self._has_work.clear()
-            texts, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            if self._timer:
+                self._timer.cancel()
+            texts, self._waiting, self._waiting_bytes, self._forecast = self._waiting, [], 0, None
             self._has_room.set()
             if not texts:
                 continue
             while delay := self._service.pace.wait_s(self._id, len(texts)):  # noqa: ASYNC110
                 await asyncio.sleep(delay)
-            outcomes = await self._patiently(self._service.sessions.post, self._id, texts)
+            outcomes, forecast = await self._patiently(self._service.sessions.post, self._id, texts)
+            # What came meanwhile may be quiet too. Applying it at once would keep a busy server busy.
+            arrived, self._waiting, self._forecast = self._waiting, [], forecast
+            if not self._hung_up:
+                self._has_work.clear()
+            for incoming in arrived:
+                self._take(incoming)
             if self._acks and (numbers := [outcome.seq for outcome in outcomes if outcome.seq is not None]):
                 self._unsent_ack = numbers[-1]
                 self._bell.set()

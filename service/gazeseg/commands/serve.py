@@ -1,6 +1,7 @@
 """`gazeseg serve`."""
 
 import argparse
+import gc
 import logging
 import socket
 
@@ -51,6 +52,8 @@ def run(options: argparse.Namespace) -> None:
                 ws_max_size=2 * settings.max_json_bytes,
                 ws_per_message_deflate=False,
             )
+            # A full collection of all that was imported would stall live gaze for tens of milliseconds.
+            gc.freeze()
             listener.listen(config.backlog)
             host = f"[{settings.host}]" if is_ipv6 else settings.host
             logger.info("gazeseg is listening on http://%s:%d", host, listener.getsockname()[1])

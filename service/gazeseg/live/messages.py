@@ -1,14 +1,15 @@
 """What a session takes: its options, and then messages."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, model_validator, with_config
 from typing_extensions import TypedDict
 
+from gazeseg.errors import GazesegError
 from gazeseg.gaze.detector import Method
 from gazeseg.gaze.frames import Frame
 from gazeseg.gaze.viewing import Viewing
-from gazeseg.request import MAX_CLICKS, Body, Click, Geometry, MaskFormat, Point, parse, refuse_too_many
+from gazeseg.request import MAX_CLICKS, Body, Click, Geometry, MaskFormat, Point, parse, parse_json, refuse_too_many
 
 MAX_SAMPLES = 50_000
 MAX_FIXATIONS = 10_000
@@ -64,6 +65,17 @@ class Message(Body):
         return self
 
 
-def parse_message(fields: Any) -> Message:
-    refuse_too_many(fields, samples=MAX_SAMPLES, fixations=MAX_FIXATIONS, clicks=MAX_CLICKS)
-    return parse(Message, fields)
+# As JSON, or as `read_message` gave it.
+Incoming = bytes | str | Message | GazesegError
+
+
+def read_message(incoming: Incoming) -> Message | GazesegError:
+    """Gives the error rather than raise it, since a bad message takes its turn among the good ones."""
+    if not isinstance(incoming, bytes | str):
+        return incoming
+    try:
+        fields = parse_json(incoming)
+        refuse_too_many(fields, samples=MAX_SAMPLES, fixations=MAX_FIXATIONS, clicks=MAX_CLICKS)
+        return parse(Message, fields)
+    except GazesegError as error:
+        return error

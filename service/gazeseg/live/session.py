@@ -126,7 +126,7 @@ class Session:
         options = self.state.options
         self.image = ImageInfo(options.image_id, *self.state.size)
         self.scale = visual_scale(self.image.size, options.viewing, options.frame)
-        self._transform = options.frame.transform(self.image.size)
+        self.transform = options.frame.transform(self.image.size)
         self.state.detector.pixels_per_degree = self.scale.pixels_per_degree
         self.state.detector.accuracy_deg = self.scale.accuracy_deg
 
@@ -167,7 +167,7 @@ class Session:
 
     def _add_samples(self, samples: list[Sample]) -> None:
         state, detector = self.state, self.state.detector
-        scale_x, shift_x, scale_y, shift_y = self._transform
+        scale_x, shift_x, scale_y, shift_y = self.transform
         width, height = self.image.size
         for sample in samples:
             t, x, y = sample["t_ms"], sample["x"], sample["y"]

@@ -20,14 +20,14 @@ from gazeseg.errors import GazesegError, Overloaded
 from gazeseg.gaze.detector import Detector
 from gazeseg.jobs.cache import BudgetCache
 from gazeseg.jobs.local import LocalStore
+from gazeseg.live.forecast import Forecast
 from gazeseg.live.local_store import LocalSessionStore
-from gazeseg.live.messages import Message, SessionOptions, parse_message
+from gazeseg.live.messages import Incoming, Message, SessionOptions, read_message
 from gazeseg.live.session import Refused, Session
 from gazeseg.live.state import State
 from gazeseg.live.store import SessionStore
 from gazeseg.live.summary import summarise
 from gazeseg.models.bundle import Catalogue
-from gazeseg.request import parse_json
 from gazeseg.settings import Settings
 
 Result = TypeVar("Result")
@@ -76,13 +76,13 @@ class Sessions:
         self.store.create(session_id, self._session(session_id, state).take_change())
         return session_id
 
-    def post(self, session_id: str, texts: Sequence[bytes | str | GazesegError]) -> list[Outcome]:
-        """Applies JSON messages in order. If this raises, none of them has counted."""
-        messages = [_read(text) for text in texts]
+    def post(self, session_id: str, messages: Sequence[Incoming]) -> tuple[list[Outcome], Forecast]:
+        """Applies the messages in order. If this raises, none of them has counted."""
+        read = [read_message(message) for message in messages]
 
-        def apply(session: Session) -> list[Outcome]:
+        def apply(session: Session) -> tuple[list[Outcome], Forecast]:
             base = session.state.last_event
-            return [self._outcome(session_id, session, message, base) for message in messages]
+            return [self._outcome(session_id, session, message, base) for message in read], Forecast(session)
 
         return self._update(session_id, apply)
 
@@ -159,13 +159,6 @@ class Sessions:
         while not self._closed.wait(1):
             self._copies.trim()
             self.store.sweep()
-
-
-def _read(text: bytes | str | GazesegError) -> Message | GazesegError:
-    try:
-        return text if isinstance(text, GazesegError) else parse_message(parse_json(text))
-    except GazesegError as error:
-        return error
 
 
 def _store_beside(engine: Engine, settings: Settings) -> SessionStore:

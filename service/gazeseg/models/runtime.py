@@ -59,18 +59,21 @@ class Runtime:
         if self.precision == "int8" and _int8_saturates():
             self.precision = "int7"
 
+    def open_single_threaded(self, bundle: Bundle, graph: str) -> Session:
+        return self._open(prepare(bundle, self.precision, self._settings)[graph], 1)
+
     def open(self, bundle: Bundle) -> dict[str, Session]:
         paths = prepare(bundle, self.precision, self._settings)
-        return {name: self._open(path) for name, path in paths.items()}
+        return {name: self._open(path, self._settings.threads or usable_cores()) for name, path in paths.items()}
 
     def place(self, arrays: Arrays) -> dict[str, Any]:
         """Puts features on the device, where they stay while the result lives. On the CPU it copies nothing."""
         device = "cuda" if self.provider == CUDA else "cpu"
         return {name: onnxruntime.OrtValue.ortvalue_from_numpy(array, device, 0) for name, array in arrays.items()}
 
-    def _open(self, path: Path) -> Session:
+    def _open(self, path: Path, threads: int) -> Session:
         try:
-            session = _session(path, self.provider, self._settings.threads or usable_cores())
+            session = _session(path, self.provider, threads)
         except Exception as error:
             raise ModelUnavailable(f"{path} does not load ({error}). Delete it, and it is prepared again") from error
         if session.get_providers()[0] != self.provider:

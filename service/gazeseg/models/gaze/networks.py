@@ -14,12 +14,17 @@ from gazeseg.models.runtime import CUDA, Runtime
 # cuDNN plans each shape anew, so a GPU gets only these. On a CPU, any size up to the last: more leaves the cache.
 _GPU_BATCHES = (1, 8, 32, 128)
 _CPU_BATCH = 12
+# For this few points, waking further threads costs more than they save.
+_FEW = 3
 
 
 class GazeNetworks(Networks):
     def __init__(self, bundle: Bundle, runtime: Runtime, fixed_shapes: bool | None = None) -> None:
         super().__init__(bundle, runtime)
         self._fixed_shapes = runtime.provider == CUDA if fixed_shapes is None else fixed_shapes
+        self._for_few = (
+            self._sessions["fixations"] if self._fixed_shapes else runtime.open_single_threaded(bundle, "fixations")
+        )
 
     def encode(self, inputs: Arrays) -> Arrays:
         return self._sessions["trunk"].run(self._sessions["backbone"].run(inputs))
@@ -42,7 +47,8 @@ class GazeNetworks(Networks):
             count = min(most, total - start)
             padded = next(size for size in _GPU_BATCHES if size >= count) if self._fixed_shapes else count
             rows = start + np.arange(padded) % count
-            outputs = self._sessions["fixations"].run({**features, **{name: inputs[name][rows] for name in inputs}})
+            session = self._for_few if count <= _FEW else self._sessions["fixations"]
+            outputs = session.run({**features, **{name: inputs[name][rows] for name in inputs}})
             masks.append(pack_logits(outputs["masks"][:count]))
             scores.append(outputs["scores"][:count])
         return {"masks": np.concatenate(masks), "scores": np.concatenate(scores)}
