@@ -53,6 +53,7 @@ def evaluate(
     for root in data:
         if not scenes_in(root, split):
             raise DataError(f"{root} has no {split} images. A tenth is held back, so it needs more than a few")
+    for root in data:
         if classes := classes_in(root):
             scores |= _class_scores(root, split, classes, predict)
             continue
