@@ -34,7 +34,7 @@ def test_other_bundles_are_served_by_name_and_load_on_first_use(tmp_path):
             return {model["name"]: model["loaded"] for model in server.http.get("/v1/models").json()["models"]}
 
         image_id = server.upload(PHOTO_BYTES)
-        assert loaded() == {"gaze": True, "strict": False}
+        assert loaded() == {"gaze": True, "cfps": False, "irisnet": False, "strict": False}
         answers = [
             server.segment(image_id, fixations=points((330, 40), (412, 160)), model=name) for name in ("gaze", "strict")
         ]

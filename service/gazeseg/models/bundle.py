@@ -89,9 +89,10 @@ class Catalogue:
         self.bundles = {path.parent.name: Bundle(path.parent) for path in manifests}
         if settings.model not in self.bundles and (Path(settings.model) / MANIFEST).is_file():
             self.default = Bundle(Path(settings.model))
-            self.bundles[self.default.name] = self.default
         else:
             self.default = self.find(settings.model)
+        others = {name: bundle for name, bundle in self.bundles.items() if name != self.default.name}
+        self.bundles = {self.default.name: self.default, **others}
 
     def find(self, name: str | None) -> Bundle:
         if name is None:
