@@ -31,10 +31,10 @@ class Backbone(BaseModel, frozen=True):
         return f"https://huggingface.co/{self.repo}/resolve/{self.revision}/{self.file}"
 
     def _download(self) -> Path:
-        from huggingface_hub import hf_hub_download  # slow to import, and needed only on the first start
+        from gazeseg.models.download import download  # slow to import, and needed only on the first start
 
         try:
-            return Path(hf_hub_download(self.repo, self.file, revision=self.revision))
+            return download(self.repo, self.file, self.revision)
         except Exception as error:
             raise ModelUnavailable(
                 f"could not download {self.url} ({type(error).__name__}). Try again, or save it as "
