@@ -160,6 +160,12 @@ def test_the_real_exports(segmenter):
         numbers(gazepoint), numbers(plain)[27:], atol=1
     )
     assert [row["aoi"] for row in tobii.tables["fixations"]] == [row["aoi"] for row in plain.tables["fixations"]]
+    (analysed,) = plain.stimuli
+    left, right, basket = (
+        [aoi.number for aoi in analysed.aois if aoi.mask.contains(*place)]
+        for place in ((280, 300), (650, 480), (900, 250))
+    )
+    assert len(left) == len(right) == 1 and left != right != basket != left
     full = {"image_rect": (0, 0, 1920, 1080)}
     counts = {
         "eyelink/mono*": (1, full),

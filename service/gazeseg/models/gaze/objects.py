@@ -21,6 +21,7 @@ from gazeseg.models.inputs import unpack_logits
 _UNSHARED_FIXATIONS = 256
 _SHARING_GRID = 64
 _LEAST_SHARE_LEFT = 0.3
+_AGREEMENT_IOU = 0.65
 # A long scanpath goes as several jobs, one after another, so that other users' jobs get in between.
 _POINTS_PER_JOB = 36
 
@@ -88,7 +89,7 @@ def merge_fixations(
             break
         if free[leader]:
             others = np.flatnonzero(free)
-            members = others[overlaps(bits[others], bits[leader]) > SAME_OBJECT_IOU]
+            members = others[overlaps(bits[others], bits[leader]) > _AGREEMENT_IOU]
             free[members] = False
             weights = scores[members] ** 2 + 1e-6
             logits = unpack_logits(np.einsum("n,nij->ij", weights / weights.sum(), masks[members]))
@@ -105,14 +106,20 @@ def _absorb_parts(objects: list[Candidate]) -> list[Candidate]:
     wholes: list[int] = []
     for part in np.argsort(-areas, kind="stable").tolist():
         shared = count_bits(bits[wholes] & bits[part])
-        if wholes and shared.max() > PART_SHARE * areas[part]:
-            whole = objects[wholes[shared.argmax()]]
+        around = wholes[shared.argmax()] if wholes and shared.max() > PART_SHARE * areas[part] else None
+        if around is not None and not _stands_alone(objects[part], objects[around], areas[part] / areas[around]):
+            whole = objects[around]
             whole.logits = np.maximum(whole.logits, objects[part].logits)
             whole.score = max(whole.score, objects[part].score)
             whole.members += objects[part].members
         else:
             wholes.append(part)
     return [objects[whole] for whole in wholes]
+
+
+def _stands_alone(part: Candidate, whole: Candidate, share: float) -> bool:
+    """Many fixations that see a clearly smaller thing are right, as with one of two animals that others see as one."""
+    return len(part.members) >= max(5, len(whole.members) / 4) and share < 0.7
 
 
 def _settle_overlaps(objects: list[Candidate]) -> list[Candidate]:
