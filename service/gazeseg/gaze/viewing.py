@@ -43,6 +43,10 @@ class Scale:
     assumed: dict[str, Any]
 
     @property
+    def accuracy_px(self) -> float:
+        return self.accuracy_deg * self.pixels_per_degree
+
+    @property
     def error_px(self) -> float:
         """The tracker's error, or that of the masks' own edges if it is smaller."""
         return max(self.accuracy_deg, _EDGE_ERROR_DEG) * self.pixels_per_degree

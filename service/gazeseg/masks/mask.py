@@ -27,6 +27,12 @@ class Mask:
         return cls(array.shape[1], array.shape[0], np.flatnonzero(flips))
 
     @classmethod
+    def from_flips(cls, flips: NDArray[np.int64], width: int, height: int) -> "Mask":
+        """Like `edges`, but in any order, and two at one position cancel."""
+        edges, repeats = np.unique(flips, return_counts=True)
+        return cls(width, height, edges[repeats % 2 == 1])
+
+    @classmethod
     def from_logits(cls, logits: NDArray[np.float32], width: int, height: int) -> "Mask":
         """Where `logits`, enlarged bilinearly, are positive.
 
@@ -56,8 +62,7 @@ class Mask:
         # A pixel whose centre is exactly on the crossing is outside, whichever way the sign goes.
         ys = np.where(below > 0, np.floor(crossing) + 1, np.ceil(crossing))
         ys = np.where(at_border, (after > 0) * height, ys.clip(0, height)).astype(np.int64)
-        edges, repeats = np.unique(xs[column] * height + ys, return_counts=True)
-        return cls(width, height, edges[repeats % 2 == 1])
+        return cls.from_flips(xs[column] * height + ys, width, height)
 
     @property
     def area(self) -> int:

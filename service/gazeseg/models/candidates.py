@@ -41,10 +41,14 @@ class Candidate:
     label: str | None = None
 
 
+def sigmoid(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.reciprocal(1 + np.exp(-logits))
+
+
 def mean_probability(logits: NDArray[np.float32]) -> float:
     """On the mask."""
     inside = logits[logits > 0]
-    return float((1 / (1 + np.exp(-inside))).mean()) if len(inside) else 0
+    return float(sigmoid(inside).mean()) if len(inside) else 0
 
 
 def to_bits(logits: NDArray[np.int8] | NDArray[np.float32]) -> NDArray[np.uint64]:

@@ -113,9 +113,7 @@ def assign(scanpaths: Sequence[Scanpath], aois: Sequence[Aoi]) -> None:
     """Each fixation goes to the AOI that it is on, or else to the nearest within its tracker's accuracy."""
     points = np.concatenate([scanpath.fixations[scanpath.usable, 2:] for scanpath in scanpaths])
     counts = [int(scanpath.usable.sum()) for scanpath in scanpaths]
-    reach = np.repeat(
-        [scanpath.scale.accuracy_deg * scanpath.scale.pixels_per_degree for scanpath in scanpaths], counts
-    )
+    reach = np.repeat([scanpath.scale.accuracy_px for scanpath in scanpaths], counts)
     numbers, best = np.zeros(len(points), np.int64), np.zeros(len(points))
     for aoi in aois:
         nearness = aoi.mask.nearness(points, reach)

@@ -128,8 +128,7 @@ def _mask_of(annotation: _Annotation, size: Size) -> Mask:
     runs = _runs(shape.counts) if isinstance(shape.counts, str) else shape.counts
     if shape.size != (height, width) or sum(runs) != width * height or min(runs) < 0:
         raise InvalidRequest(f"--aois: a mask's run lengths do not fit a {width}×{height} image")
-    edges, repeats = np.unique(np.cumsum(runs[: len(runs) // 2 * 2], dtype=np.int64), return_counts=True)
-    return Mask(width, height, edges[repeats % 2 == 1])
+    return Mask.from_flips(np.cumsum(runs[: len(runs) // 2 * 2], dtype=np.int64), width, height)
 
 
 def _runs(counts: str) -> list[int]:

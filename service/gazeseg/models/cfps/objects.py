@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazeseg.models.bundle import Manifest
-from gazeseg.models.candidates import Candidate, Decode, Prompt
+from gazeseg.models.candidates import Candidate, Decode, Prompt, sigmoid
 from gazeseg.models.cfps.inputs import network_density
 from gazeseg.models.inputs import unpack_logits
 from gazeseg.models.regions import label_regions, region_logits, values_under
@@ -23,7 +23,8 @@ def find_objects(decode: Decode, prompt: Prompt, manifest: Manifest) -> list[Can
     logits = unpack_logits(
         decode("map", {"density": network_density(points, prompt.image, prompt.scale.sigma_px)})["logits"]
     )
-    threshold = max(otsu_threshold(1 / (1 + np.exp(-logits))), _LEAST_THRESHOLD)
+    probabilities = sigmoid(logits)
+    threshold = max(otsu_threshold(probabilities), _LEAST_THRESHOLD)
     shift = np.float32(np.log(threshold / (1 - threshold)))
     regions = label_regions(logits > shift)
     fixated, clicked = np.split(values_under(regions, points / prompt.image), [len(prompt.fixations)])
@@ -31,7 +32,7 @@ def find_objects(decode: Decode, prompt: Prompt, manifest: Manifest) -> list[Can
     return [
         Candidate(
             region_logits(logits - shift, regions, region),
-            float((1 / (1 + np.exp(-logits[regions == region]))).mean()),
+            float(probabilities[regions == region].mean()),
             np.flatnonzero(fixated == region).tolist(),
             region in clicked,
         )

@@ -35,7 +35,7 @@ def find_objects(decode: Decode, prompt: Prompt, manifest: Manifest) -> list[Can
         )
         clicked = Candidate(logits, mean_probability(logits), clicked=True)
     points, stand_ins = share_decodes(prompt.fixations / prompt.image)
-    error = prompt.scale.accuracy_deg * prompt.scale.pixels_per_degree / np.hypot(*prompt.image)
+    error = prompt.scale.accuracy_px / np.hypot(*prompt.image)
     candidates = merge_fixations(*decode_fixations(decode, points, error), prompt.threshold, clicked)
     if len(stand_ins) > _UNSHARED_FIXATIONS:
         for candidate in candidates:
