@@ -94,6 +94,12 @@ def test_tables_as_people_save_them(export, how):
     assert read(SAVED[how](rows)) == read(clean)
 
 
+def test_a_totals_row_is_no_fixation_but_a_participant_may_have_its_name():
+    clean = "id,start_timestamp,duration,norm_pos_x,norm_pos_y\n1,0.1,200,0.2,0.3\n2,0.4,300,0.4,0.1\n"
+    assert read(clean + "Total,0.5,500,0.6,0.4\n") == read(clean)
+    assert [trial[0] for trial in read("subject,x,y,duration\nAli,1,2,200\nSum,1,2,200\n")] == ["Ali", "Sum"]
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [

@@ -17,6 +17,7 @@ from gazeseg.recordings.trial import InvalidRecording
 
 SEPARATORS = "\t,;|"
 _CHUNK_CHARACTERS = 2**23
+_TOTALS = r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt)\s*:?\s*$"
 
 
 def plain(name: str) -> str:
@@ -70,9 +71,12 @@ class Table:
         places = {name: place for name, place in {**numbers, **texts}.items() if place is not None}
         textual = [name for name in texts if name in places]
         parts, lines = [], self.skipped
-        for chunk in self._chunks(sorted(set(places.values()))):
-            cells = chunk.select(**{name: pl.col(f"c{place}").str.strip_chars() for name, place in places.items()})
-            cells = cells.with_row_index("line", lines + 1).filter(self._is_data(numeric, textual))
+        # A spreadsheet's totals row is named in the first column. Where that holds names, one could be this.
+        is_totals = pl.col("c0").str.contains(_TOTALS).fill_null(False) & (0 not in texts.values())
+        for chunk in self._chunks(sorted({0, *places.values()})):
+            cells = chunk.with_row_index("line", lines + 1).filter(~is_totals)
+            cells = cells.select("line", **{name: pl.col(f"c{at}").str.strip_chars() for name, at in places.items()})
+            cells = cells.filter(self._is_data(numeric, textual))
             lines += len(chunk)
             self.file.check_size("rows", lines)
             values = {name: column.convert(cells[name], cells["line"]) for name, column in numeric.items()}
