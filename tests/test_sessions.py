@@ -186,13 +186,13 @@ def test_clicks_start_refine_and_remove_objects(pair):
 def test_a_stalled_subscriber_holds_up_no_one_and_old_events_give_way_to_a_snapshot(pair):
     live = Live(pair[0])
     with live.socket(max_queue=1, close_timeout=0) as _stalled:
-        for turn in range(3):
-            last = live.look(*[FACE, HELMET] * 1500, start_ms=turn * 1e6)[-1]["n"]
+        for turn in range(2):
+            last = live.look(*[FACE, HELMET] * 4500, start_ms=turn * 1e7)[-1]["n"]
     with live.socket(pair[1]) as late:
         events = read(late, 5)
     assert story(events[:4]) == [("error", None), ("view", None), ("object", 1), ("object", 2)]
-    assert (events[0]["code"], events[4]["n"]) == ("events_expired", last - 20_000 + 1)
-    assert len(live.summary()["fixations"]) == 9000
+    assert (events[0]["code"], events[4]["n"]) == ("events_expired", last - 50_000 + 1)
+    assert len(live.summary()["fixations"]) == 18_000
 
 
 @pytest.mark.parametrize("with_redis", [False, True], ids=["in-process", "redis"])

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-MAX_EVENTS = 20_000
+# Enough for the largest message: 10,000 fixations that each enter, dwell, end and leave.
+MAX_EVENTS = 50_000
 MAX_EVENT_BYTES = 16 * 2**20
 # How long an ended session's events stay, for subscribers that have yet to read them.
 GRACE_S = 10
