@@ -44,6 +44,12 @@ def inside(ring, shape):
     return crossings % 2 == 1
 
 
+@given(arrays(bool, (9, 8)), st.sets(st.integers(0, 7), min_size=1), st.sets(st.integers(0, 8), min_size=1))
+def test_sampling_columns_and_rows(array, columns, rows):
+    xs, ys = np.array(sorted(columns)), np.array(sorted(rows))
+    assert Mask.from_array(array).sampled(xs, ys) == Mask.from_array(array[ys][:, xs])
+
+
 @given(arrays(bool, (3, 7, 5)))
 def test_union_and_difference(stack):
     first, second, third = masks = [Mask.from_array(array) for array in stack]

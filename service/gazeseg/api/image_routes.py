@@ -9,7 +9,7 @@ from gazeseg.api.bodies import Part
 from gazeseg.api.service import Serving, json_response
 from gazeseg.gaze.viewing import visual_scale
 from gazeseg.images import to_png
-from gazeseg.masks.formats import mask_picture
+from gazeseg.masks.png import mask_png
 from gazeseg.request import SegmentRequest, parse, parse_json, parse_request
 from gazeseg.segmentation import Segmentation
 
@@ -101,5 +101,5 @@ async def sigma(request: Request, service: Serving) -> Response:
 def _render(result: Segmentation, asked: SegmentRequest, request: Request) -> Response:
     accepted = request.headers.get("accept", "").lower()
     if "image/png" in accepted and "json" not in accepted.partition("image/png")[0]:
-        return Response(to_png(mask_picture(result.mask)), media_type="image/png")
+        return Response(mask_png(result.mask), media_type="image/png")
     return json_response(result.to_dict(asked.mask_format, asked.density))

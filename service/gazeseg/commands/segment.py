@@ -10,7 +10,7 @@ from gazeseg.commands.geometry import add_geometry_flags, geometry_of
 from gazeseg.commands.shell import add_model_flags, numbers
 from gazeseg.errors import InvalidRequest
 from gazeseg.images import read_picture, to_png
-from gazeseg.masks.formats import mask_picture
+from gazeseg.masks.png import mask_png
 from gazeseg.overlay import LONGEST_SIDE, draw_overlay
 from gazeseg.request import parse_json, parse_request
 from gazeseg.segmenter import Segmenter
@@ -71,7 +71,7 @@ def run(options: argparse.Namespace) -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     for path in earlier:
         path.unlink()
-    paths["mask.png"].write_bytes(to_png(mask_picture(result.mask)))
+    paths["mask.png"].write_bytes(mask_png(result.mask))
     paths["overlay.png"].write_bytes(to_png(draw_overlay(rgb, result)))
     paths["result.json"].write_text(json.dumps(result.to_dict(options.mask_format or request.mask_format)) + "\n")
     if options.density or request.density:

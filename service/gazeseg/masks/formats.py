@@ -12,6 +12,7 @@ from pycocotools import mask as coco
 
 from gazeseg.images import to_png
 from gazeseg.masks.mask import Mask
+from gazeseg.masks.png import mask_png
 
 _MOST_TRACED_PIXELS = 4_000_000
 
@@ -19,7 +20,7 @@ _MOST_TRACED_PIXELS = 4_000_000
 def encode_mask(mask: Mask, mask_format: str) -> dict[str, Any]:
     size = [mask.height, mask.width]
     if mask_format == "png":
-        return encode_picture(mask_picture(mask))
+        return _png_field(size, mask_png(mask))
     if mask_format == "polygons":
         return {"size": size, "polygons": _polygons(mask)}
     rle = coco.frPyObjects({"size": size, "counts": mask.run_lengths.tolist()}, *size)
@@ -27,14 +28,11 @@ def encode_mask(mask: Mask, mask_format: str) -> dict[str, Any]:
 
 
 def encode_picture(picture: Image.Image) -> dict[str, Any]:
-    return {"size": [picture.height, picture.width], "png": base64.b64encode(to_png(picture)).decode()}
+    return _png_field([picture.height, picture.width], to_png(picture))
 
 
-def mask_picture(mask: Mask) -> Image.Image:
-    """8-bit grey: 255 on the mask, 0 elsewhere."""
-    columns = mask.to_array().T.view(np.uint8)
-    columns *= 255
-    return Image.fromarray(columns).transpose(Image.Transpose.TRANSPOSE)
+def _png_field(size: list[int], file: bytes) -> dict[str, Any]:
+    return {"size": size, "png": base64.b64encode(file).decode()}
 
 
 def _polygons(mask: Mask) -> list[dict[str, Any]]:
@@ -45,7 +43,7 @@ def _polygons(mask: Mask) -> list[dict[str, Any]]:
     step = math.ceil(math.sqrt(width * height / _MOST_TRACED_PIXELS))
     xs, ys = np.arange(left, left + width, step), np.arange(top, top + height, step)
     # Padding closes the outlines that touch the box.
-    samples = np.pad(mask.contains(xs[:, None], ys), 1)
+    samples = np.pad(mask.sampled(xs, ys).to_array().T, 1)
     traced: Any = contour_generator(z=samples, fill_type="OuterOffset").filled(0.5, 2)
     polygons = []
     for points, offsets in zip(*traced, strict=True):

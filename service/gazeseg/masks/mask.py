@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -64,11 +67,11 @@ class Mask:
         ys = np.where(at_border, (after > 0) * height, ys.clip(0, height)).astype(np.int64)
         return cls.from_flips(xs[column] * height + ys, width, height)
 
-    @property
+    @cached_property
     def area(self) -> int:
         return int((self.edges[1::2] - self.edges[::2]).sum())
 
-    @property
+    @cached_property
     def bbox(self) -> tuple[int, int, int, int]:
         """x, y, width and height; all 0 for an empty mask."""
         if not len(self.edges):
@@ -81,7 +84,8 @@ class Mask:
     @property
     def run_lengths(self) -> NDArray[np.int64]:
         """Alternating runs of 0 and 1, as in COCO."""
-        runs = np.diff(self.edges, prepend=0, append=self.width * self.height)
+        ends = np.concatenate([[0], self.edges, [self.width * self.height]])
+        runs = ends[1:] - ends[:-1]
         return runs if runs[-1] else runs[:-1]
 
     def contains(self, xs: Any, ys: Any) -> NDArray[np.bool_]:
@@ -102,6 +106,13 @@ class Mask:
         nearness = np.zeros(len(points))
         nearness[near] = self.contains(probes[..., 0], probes[..., 1]) @ _PROBE_WEIGHTS
         return nearness
+
+    def sampled(self, xs: NDArray[np.int64], ys: NDArray[np.int64]) -> "Mask":
+        """The mask of only these columns and rows, each rising."""
+        x, y = np.divmod(self.edges, self.height)
+        column = np.searchsorted(xs, x)
+        is_kept = np.searchsorted(xs, x, "right") > column
+        return Mask.from_flips(column * len(ys) + is_kept * np.searchsorted(ys, y), len(xs), len(ys))
 
     def to_array(self) -> NDArray[np.bool_]:
         """(height, width)."""
@@ -126,19 +137,17 @@ class Mask:
         return (np.searchsorted(self.edges, positions, "right") & 1).astype(bool)
 
     def _combine(self, other: "Mask", operation: np.ufunc) -> "Mask":
-        edges = np.sort(np.concatenate([self.edges, other.edges]), kind="stable")
+        edges = np.sort(np.concatenate([[-1], self.edges, other.edges]), kind="stable")
         values = operation(self._at(edges), other._at(edges))
-        return Mask(self.width, self.height, edges[np.diff(values, prepend=False)])
+        return Mask(self.width, self.height, edges[1:][values[1:] != values[:-1]])
 
 
 def without_overlaps(masks: Sequence[Mask], ranks: Sequence[Any]) -> list[Mask]:
     """Gives each shared pixel to the mask of the lowest rank."""
     result = list(masks)
-    taken = None
-    for index in sorted(range(len(masks)), key=ranks.__getitem__):
-        if taken is not None:
-            result[index] = masks[index] - taken
-        taken = masks[index] if taken is None else taken | masks[index]
+    order = sorted(range(len(masks)), key=ranks.__getitem__)
+    for index, taken in zip(order[1:], accumulate((masks[index] for index in order), or_), strict=False):
+        result[index] = masks[index] - taken
     return result
 
 
