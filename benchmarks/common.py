@@ -4,15 +4,22 @@ import http.client
 import io
 import itertools
 import json
+import platform
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 from tests.processes import Server
+
+from gazeseg.models.runtime import usable_cores
+from gazeseg_export.datasets.scene import Split
 
 PHOTO = Path(__file__).parents[1] / "service/gazeseg/web/static/astronaut.jpg"
 # Nine fixations in 0..1: three objects, and background.
@@ -28,6 +35,30 @@ SCANPATH = [
     (0.33, 0.45),
 ]
 _serial = itertools.count()
+
+
+@dataclass(frozen=True)
+class Data:
+    """The public data sets. `data / "osie"` is one's folder."""
+
+    folder: Path | None
+    split: Split
+
+    def __truediv__(self, name: str) -> Path:
+        if self.folder is None or not (self.folder / name).is_dir():
+            sys.exit(f"This section needs --data, a folder with {name} in it. docs/training.md says where it is from.")
+        return self.folder / name
+
+
+def hardware(_: Data) -> None:
+    facts = Path("/proc/cpuinfo").read_text().splitlines() if platform.system() == "Linux" else []
+    processor = next((line.partition(": ")[2] for line in facts if line.startswith("model name")), platform.machine())
+    with Server() as server:
+        served = server.http.get("/v1/models").json()
+    print(
+        f"Measured on {usable_cores()} cores ({processor}), with Python {platform.python_version()} and "
+        f"ONNX Runtime {version('onnxruntime')}: {served['provider']}, in {served['precision']}."
+    )
 
 
 def jpeg(width: int = 800, height: int = 600) -> bytes:

@@ -1,11 +1,10 @@
-"""Fixations from the session API against two human coders. `python -m benchmarks.detector FOLDER`
+"""Fixations from the session API against two human coders.
 
-FOLDER holds the Lund 2013 image trials (Andersson et al. 2017), as `*_labelled_<coder>.mat`.
+The data are the Lund 2013 image trials (Andersson et al. 2017), as `*_labelled_<coder>.mat`.
 """
 
 import io
 import math
-import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from PIL import Image
 from scipy.io import loadmat
 from tests.processes import Server
 
-from benchmarks.common import PHOTO, row, table
+from benchmarks.common import PHOTO, Data, row, table
 from gazeseg_client import Client
 
 _VIEWING = {"monitor_diagonal_cm": math.hypot(38, 30), "distance_cm": 67}
@@ -45,17 +44,13 @@ def agreement(client: Client, folder: Path) -> dict[str, list[NDArray[np.bool_]]
     return trials
 
 
-def main() -> None:
+def main(data: Data) -> None:
     with Server() as server, Client(server.url) as client:
-        table("coder", "trials", "kappa over all samples", "mean per trial")
-        for coder, trials in agreement(client, Path(sys.argv[1])).items():
+        table("Coder", "Trials", "Kappa over all samples", "Mean per trial")
+        for coder, trials in agreement(client, data / "trackers/lund2013").items():
             row(
                 coder,
                 len(trials),
-                f"{kappa(*np.hstack(trials)):.3f}",
-                f"{np.mean([kappa(*trial) for trial in trials]):.3f}",
+                f"{kappa(*np.hstack(trials)):.2f}",
+                f"{np.mean([kappa(*trial) for trial in trials]):.2f}",
             )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,96 +1,63 @@
-"""Each interface, on small and large inputs. `python -m benchmarks.interfaces`"""
+"""Each interface, on small and large inputs."""
 
-import json
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
+import statistics
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
-from tests.processes import Server
 
-from benchmarks.common import SCANPATH, Connection, jpeg, median_ms, request_for, row, table, unseen
-from gazeseg import Segmenter
-from gazeseg_client import Client
+from benchmarks.callers import Caller, Request, callers
+from benchmarks.common import SCANPATH, Data, jpeg, row, table, unseen
 
-_FRAME = {"units": "normalized"}
-
-
-def by_image_size(size: tuple[int, int], segmenter: Segmenter, http: Connection, client: Client) -> None:
-    image, nine = jpeg(*size), request_for(SCANPATH)
-    added, uploaded = segmenter.add_image(image), client.upload(image)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "image.jpg").write_bytes(image)
-        Path(folder, "request.json").write_bytes(nine)
-        command = [
-            sys.executable,
-            "-m",
-            "gazeseg",
-            "segment",
-            "image.jpg",
-            "--request",
-            "request.json",
-            "--out",
-            ".",
-            "--overwrite",
-        ]
-        row(
-            "{}×{}".format(*size),
-            median_ms(lambda: segmenter.segment(unseen(image), SCANPATH, frame=_FRAME), 5),
-            median_ms(lambda: http.segment(http.upload(unseen(image)), nine), 5),
-            median_ms(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True), 3),
-            median_ms(lambda: segmenter.segment(added, SCANPATH, frame=_FRAME).mask, 15),
-            median_ms(lambda: http.segment(uploaded.id, nine), 15),
-            median_ms(lambda: http.segment(uploaded.id, request_for(SCANPATH, mask_format="polygons")), 3),
-            median_ms(lambda: http.segment(uploaded.id, request_for(SCANPATH, mask_format="png")), 3),
-            median_ms(lambda: client.segment(uploaded, SCANPATH, frame=_FRAME).mask, 5),
-        )
+_SIZES = {"320×240": (320, 240), "800×600": (800, 600), "12 MP": (4000, 3000), "50 MP": (8660, 5774)}
+_CLIENTS = ("Python client", "JavaScript client")  # they ask for run lengths, and give arrays
+_ENOUGH_MS = 400
 
 
-def by_request(title: str, request: bytes, http: Connection, image_id: str) -> None:
-    row(title, median_ms(lambda: http.segment(image_id, request), 3 if len(request) > 9000 else 15))
+def main(_: Data) -> None:
+    images, nine = {title: jpeg(*size) for title, size in _SIZES.items()}, _request(SCANPATH)
+    random = np.random.default_rng(0)
+    with callers() as each:
 
+        def measure(
+            title: str, image: bytes, request: Request, is_new: bool = False, skip: Collection[str] = ()
+        ) -> None:
+            row(title, *("" if name in skip else _median(call, image, request, is_new) for name, call in each.items()))
 
-def by_model(model: str, http: Connection) -> None:
-    image, nine = jpeg(), request_for(SCANPATH, model=model)
+        table("A new image and nine fixations, ms", *each)
+        for size, image in images.items():
+            measure(size, image, nine, is_new=True)
 
-    def new_image() -> str:
-        http.segment(image_id := http.post(f"/v1/images?model={model}", unseen(image))["id"], nine)
-        return image_id
+        table("Nine fixations on a known image, ms", *each)
+        for size, image in images.items():
+            for name in ("rle", "polygons", "png"):
+                request, skip = (nine, ()) if name == "rle" else (nine | {"mask_format": name}, _CLIENTS)
+                measure(f"{size}, `{name}`", image, request, skip=skip)
+            measure(f"{size}, with `density`", image, nine | {"density": True}, skip=("WebSocket", "Python client"))
 
-    known = new_image()
-    row(model, median_ms(new_image, 5), median_ms(lambda: http.segment(known, nine), 15))
-
-
-def main() -> None:
-    with Server() as server, Segmenter() as segmenter, Client(server.url) as client:
-        http = Connection(server)
-        new, known = (
-            ("new: library", "HTTP", "CLI"),
-            ("known: library", "HTTP, rle", "polygons", "png", "Python client"),
-        )
-        table("nine fixations, ms", *new, *known)
-        for size in ((320, 240), (800, 600), (4000, 3000), (8660, 5774)):
-            by_image_size(size, segmenter, http, client)
-
-        table("HTTP, known 800×600", "ms")
-        image_id, random = http.upload(jpeg()), np.random.default_rng(0)
-        by_request(
-            "4 clicks", json.dumps({"clicks": SCANPATH[:3] + SCANPATH[-1:], "frame": _FRAME}).encode(), http, image_id
-        )
+        table("A known 800×600 image, ms", *each)
+        usual = images["800×600"]
+        measure("4 clicks", usual, _request(SCANPATH[:3] + SCANPATH[-1:], "clicks"))
+        measure("Nine fixations, `accuracy_deg: 1`", usual, nine | {"viewing": {"accuracy_deg": 1}})
         for count in (1, 100, 1000, 10_000):
-            by_request(
-                f"{count:,} fixations, clustered",
-                request_for(random.normal(random.choice(SCANPATH, count), 0.03)),
-                http,
-                image_id,
+            measure(
+                f"Fixations in clusters: {count:,}",
+                usual,
+                _request(random.normal(random.choice(SCANPATH, count), 0.03)),
             )
-        by_request("10,000 fixations, spread evenly", request_for(random.random((10_000, 2))), http, image_id)
-
-        table("HTTP, 800×600, nine fixations", "new image, ms", "known image, ms")
+        measure("Fixations spread evenly: 10,000", usual, _request(random.random((10_000, 2))))
         for model in ("cfps", "irisnet"):
-            by_model(model, http)
+            measure(f"Nine fixations, `{model}`", usual, nine | {"model": model})
 
 
-if __name__ == "__main__":
-    main()
+def _request(points: Iterable[Sequence[float]], kind: str = "fixations") -> Request:
+    return {kind: [{"x": x, "y": y} for x, y in points], "frame": {"units": "normalized"}}
+
+
+def _median(call: Caller, image: bytes, request: Request, is_new: bool) -> str:
+    """Of up to 15 calls after a first, and of fewer where they are slow."""
+    call(image, request)
+    times: list[float] = []
+    while len(times) < 15 and sum(times) < _ENOUGH_MS * (3 if is_new else 1):
+        times.append(call(unseen(image) if is_new else None, request))
+    median = statistics.median(times)
+    return f"{median:,.{int(median < 10)}f}"

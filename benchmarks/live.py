@@ -1,4 +1,4 @@
-"""From the sample that establishes a fixation to its mask at a subscriber. `python -m benchmarks.live`
+"""From the sample that establishes a fixation to its mask at a subscriber.
 
 Each stream sends 250 Hz every 20 ms over one WebSocket and listens on another. It looks at three objects
 and the background, and then turns to a new image, so that every fixation runs the network.
@@ -16,7 +16,7 @@ import uvloop
 from tests.processes import Redis, Server, Worker
 from websockets.asyncio.client import connect
 
-from benchmarks.common import Connection, jpeg, milliseconds, percentiles, row, table, unseen
+from benchmarks.common import Connection, Data, jpeg, milliseconds, percentiles, row, table, unseen
 from gazeseg.gaze.detector import Detector
 
 _PLACES = [(352, 144), (624, 516), (512, 48), (644, 186)]  # three objects, and background
@@ -111,18 +111,14 @@ def an_hour(title: str, server: Server) -> None:
     row(title, f"{first:.2f}", f"{probe(3_612_000):.2f}")
 
 
-def main() -> None:
+def main(_: Data) -> None:
     random.seed(0)
     with Server() as alone, Redis() as redis, Worker(redis_url=redis.url), Server(redis_url=redis.url) as replica:
-        servers = {"in-process": alone, "Redis": replica}
-        table("back end", "streams", "masks", "p50, ms", "p99, ms")
+        servers = {"In-process": alone, "Redis": replica}
+        table("Back end", "Streams", "Masks", "p50, ms", "p99, ms")
         for title, server in servers.items():
             latency(title, server, 1, 25)
             latency(title, server, 50, 8)
-        table("mean ms for a POST of five samples", "at the start", "after an hour's gaze")
+        table("A POST of five samples, mean ms", "At the start", "After an hour's gaze")
         for title, server in servers.items():
             an_hour(title, server)
-
-
-if __name__ == "__main__":
-    main()

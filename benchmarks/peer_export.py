@@ -1,4 +1,4 @@
-"""Writes the peer's graphs to a folder. `peer` runs this once."""
+"""Writes the peer's graphs to a folder. `peer` runs this, so that PyTorch stays out of the process that is timed."""
 
 import sys
 import tempfile
@@ -49,7 +49,6 @@ def main(folder: Path) -> None:
             for precision in ("fp32", "int8"):
                 assemble(Path(scratch, "graph.onnx"), {}, precision, Path(scratch, "out.onnx"))
                 (folder / f"{name}-{precision}.onnx").write_bytes(Path(scratch, "out.onnx").read_bytes())
-    (folder / "done").touch()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
-"""Redis's cost, batching under load, recovery, and memory over time. `python -m benchmarks.scaling [--soak MINUTES]`"""
+"""Redis's cost, batching under load, recovery, and memory over time."""
 
-import argparse
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ from tests.processes import Redis, Server, Worker, wait_until
 from benchmarks.common import (
     SCANPATH,
     Connection,
+    Data,
     jpeg,
     median_ms,
     milliseconds,
@@ -23,19 +23,21 @@ from benchmarks.common import (
 )
 
 _SECONDS = 4
+_SOAK_MINUTES = 4
+_REDIS_FLAGS = ("--maxmemory", "500mb", "--maxmemory-policy", "volatile-lru")
 
 
 def redis_cost(redis: Redis) -> None:
     with Server() as alone, Worker(redis_url=redis.url), Server(redis_url=redis.url) as replica:
         connections = [Connection(alone), Connection(replica)]
         image_id, _ = (connection.upload(jpeg()) for connection in connections)
-        table("median, ms", "in-process", "Redis", "added")
+        table("Fixations on a known image, ms", "In-process", "Redis", "Added")
         for count in (1, 9):
             calls = [partial(connection.segment, image_id, request_for(SCANPATH[:count])) for connection in connections]
             local, shared = map(
                 statistics.median, zip(*([median_ms(call, 21) for call in calls] for _ in range(9)), strict=True)
             )
-            row(f"{count} on a known image", local, shared, shared - local)
+            row(count, local, shared, shared - local)
 
         def restart() -> None:
             redis.kill()
@@ -46,8 +48,8 @@ def redis_cost(redis: Redis) -> None:
                 "/v1/segment", files={"image": jpeg(), "request": request_for(SCANPATH)}
             ).is_success
 
-        table("fault", "seconds until a request succeeds again")
-        for title, fault in (("flush", redis.client.flushall), ("restart", restart)):
+        table("Fault", "Seconds until a request succeeds again")
+        for title, fault in (("Redis is flushed", redis.client.flushall), ("Redis restarts", restart)):
             fault()
             row(
                 title,
@@ -56,8 +58,8 @@ def redis_cost(redis: Redis) -> None:
 
 
 def under_load(redis: Redis) -> None:
-    table("one fixation a request, Redis", "clients", "requests/s", "p50, ms", "p99, ms")
-    for title, most in (("batching", 32), ("no batching", 1)):
+    table("One fixation a request", "Clients", "Requests a second", "p50, ms", "p99, ms")
+    for title, most in (("Batching", 32), ("No batching", 1)):
         with Worker(redis_url=redis.url, max_batch=most), Server(redis_url=redis.url) as server:
             image_id = Connection(server).upload(jpeg())
             for clients in (1, 8, 64):
@@ -75,11 +77,11 @@ def keep_asking(server: Server, image_id: str, until: float, number: int) -> lis
     return times
 
 
-def soak(redis: Redis, minutes: int) -> None:
-    table("minute", "images", "server, MB", "worker, MB", "Redis, MB")
-    with Worker(redis_url=redis.url) as worker, Server(redis_url=redis.url) as server:
+def soak(_: Data) -> None:
+    table("Minute", "Images", "Server, MB", "Worker, MB", "Redis, MB")
+    with Redis(*_REDIS_FLAGS) as redis, Worker(redis_url=redis.url) as worker, Server(redis_url=redis.url) as server:
         connection, images, count = Connection(server), [jpeg(640 + 97 * n, 480 + 61 * n) for n in range(9)], 0
-        for minute in range(1, minutes + 1):
+        for minute in range(1, _SOAK_MINUTES + 1):
             until = time.monotonic() + 60
             while time.monotonic() < until:
                 connection.segment(connection.upload(unseen(images[count % 9])), request_for(SCANPATH[: 1 + count % 7]))
@@ -91,17 +93,7 @@ def soak(redis: Redis, minutes: int) -> None:
             )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--soak", type=int, metavar="MINUTES", help="only send changing images, and watch the memory")
-    minutes = parser.parse_args().soak
-    with Redis("--maxmemory", "500mb", "--maxmemory-policy", "volatile-lru") as redis:
-        if minutes:
-            soak(redis, minutes)
-        else:
-            redis_cost(redis)
-            under_load(redis)
-
-
-if __name__ == "__main__":
-    main()
+def main(_: Data) -> None:
+    with Redis(*_REDIS_FLAGS) as redis:
+        redis_cost(redis)
+        under_load(redis)

@@ -1,6 +1,5 @@
-"""`gazeseg analyze` on OSIE and on a large export. `python -m benchmarks.study OSIE_FOLDER [--split val]`"""
+"""`gazeseg analyze` on OSIE and on a large export."""
 
-import argparse
 import csv
 import subprocess
 import sys
@@ -16,7 +15,7 @@ import psutil
 from PIL import Image
 from scipy.io import loadmat
 
-from benchmarks.common import PHOTO, row, table
+from benchmarks.common import PHOTO, Data, row, table
 from gazeseg_export.datasets.osie import IMAGES, PIXELS_PER_DEGREE, SUBJECTS, Osie
 from gazeseg_export.datasets.scene import Split
 
@@ -75,12 +74,12 @@ def score(title: str, osie: Osie, split: Split, out: Path) -> None:
             for viewer in np.unique(who)
             for label in np.unique(truth[truth > 0])
         ]
-        for group in ("all images", "labels may merge touching objects" if objects.twins else "the other images"):
+        for group in ("All", "Labels seem to merge touching objects" if objects.twins else "The others"):
             results[group].append((wanted == given, totals))
-    table(title, "images", "fixations assigned rightly, %", "r of total fixation time")
+    table(title, "Images", "Assigned rightly, %", "*r*")
     for group, images in sorted(results.items()):
         right, times = (np.concatenate(part) for part in zip(*images, strict=True))
-        row(group, len(images), 100 * float(right.mean()), f"{np.corrcoef(times.T)[0, 1]:.3f}")
+        row(group, len(images), 100 * float(right.mean()), f"{np.corrcoef(times.T)[0, 1]:.2f}")
 
 
 def write_tobii(path: Path, megabytes: int) -> None:
@@ -102,33 +101,25 @@ def write_tobii(path: Path, megabytes: int) -> None:
             file.write(trial.replace("@", f"P{number}"))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("osie", type=Path)
-    parser.add_argument("--split", choices=["val", "test"], default="test", help="val: only the accuracy")
-    options = parser.parse_args()
-    osie, images = Osie(options.osie), options.osie / "JPEGimages"
+def main(data: Data) -> None:
+    osie, images = Osie(data / "osie"), data / "osie/JPEGimages"
     with tempfile.TemporaryDirectory() as scratch:
         folder, flags = Path(scratch), ("--pixels-per-degree", str(PIXELS_PER_DEGREE))
-        table("study", "fixations", "seconds", "peak MB")
-        for copies in (1, 10) if options.split == "test" else (1,):
-            write_osie(osie, options.split, folder / "osie.csv", copies)
+        table("`gazeseg analyze`", "Fixations", "Seconds", "Peak MB")
+        for copies in (1, 10) if data.split == "test" else (1,):
+            write_osie(osie, data.split, folder / "osie.csv", copies)
             analyze(
-                f"{len(IMAGES[options.split])} images, {15 * copies} viewers",
+                f"OSIE's {len(IMAGES[data.split])} images, {15 * copies} viewers",
                 folder / "osie.csv",
                 images,
                 folder / str(copies),
                 *flags,
             )
-        if options.split == "test":
+        if data.split == "test":
             write_tobii(folder / "tobii.tsv", 1000)
-            analyze("a 1 GB Tobii export", folder / "tobii.tsv", PHOTO, folder / "tobii")
-        write_osie(osie, options.split, folder / "osie.csv")
+            analyze("A made-up Tobii export of 1 GB", folder / "tobii.tsv", PHOTO, folder / "tobii")
+        write_osie(osie, data.split, folder / "osie.csv")
         exact = ("--aois", str(folder / "1/aois.json"), "--accuracy-deg", "0")
-        analyze("the first again, on its own AOIs", folder / "osie.csv", images, folder / "exact", *flags, *exact)
-        score("allowing 0.5°, the default", osie, options.split, folder / "1")
-        score("with --accuracy-deg 0", osie, options.split, folder / "exact")
-
-
-if __name__ == "__main__":
-    main()
+        analyze("The first again, on its own AOIs", folder / "osie.csv", images, folder / "exact", *flags, *exact)
+        score("Allowing 0.5°, the default", osie, data.split, folder / "1")
+        score("With `--accuracy-deg 0`", osie, data.split, folder / "exact")

@@ -1,5 +1,6 @@
 """The page and the JavaScript client, in a real browser."""
 
+import base64
 import json
 import zipfile
 
@@ -244,3 +245,20 @@ def test_a_dropped_recording_gives_aois_that_can_be_edited_and_downloaded(page, 
     expect(page.locator("#study")).to_have_attribute("aria-busy", "false")
     summary = zipfile.ZipFile(download(page, "Download results")).read("summary.csv").decode()
     assert [line.split(",")[1] for line in summary.splitlines()] == ["aoi", "<b>Pilot"]
+
+
+def test_gaze_on_a_web_pages_elements_gives_them(page, segmenter):
+    """A page that has nothing from the generator of the training pages."""
+    page.set_content(f"""
+        <body style="font: 18px/1.5 sans-serif; margin: 60px 140px; color: #222">
+        <h2>Women who flew the shuttle</h2>
+        <img src="data:image/jpeg;base64,{base64.b64encode(PHOTO_BYTES).decode()}" width="380" style="float: right">
+        <p style="width: 520px">{"She trained as a test pilot, and later commanded two missions to orbit. " * 6}</p>
+        <button style="margin-top: 40px; padding: 14px 36px; font: inherit">Read more</button>""")
+    image = segmenter.add_image(page.screenshot())
+    for name in ("button", "img", "p"):
+        x, y, width, height = map(round, page.locator(name).bounding_box().values())
+        box = np.zeros((image.height, image.width), bool)
+        box[y : y + height, x : x + width] = True
+        assert iou(segmenter.segment(image, [(x + width * 0.45, y + height * 0.3)]).mask, box) > 0.7, name
+    assert not segmenter.segment(image, [(300, 700)]).objects

@@ -66,7 +66,20 @@ def test_indices_count_the_dropped_points_too(segmenter):
 
 
 def test_the_order_of_the_fixations_does_not_matter(segmenter):
-    assert iou(segmenter.segment(PHOTO, SCANPATH).mask, segmenter.segment(PHOTO, SCANPATH[::-1]).mask) > 0.999
+    scanpath = np.random.default_rng(0).normal(SCANPATH * 4, 15)
+    assert segmenter.segment(PHOTO, scanpath).mask == segmenter.segment(PHOTO, scanpath[::-1]).mask
+
+
+def test_drift_is_taken_off_when_the_accuracy_is_told(segmenter):
+    page = Image.new("RGB", (1024, 768), "grey")
+    page.paste(photo().resize((256, 256)), (500, 250))
+    scanpath = np.array([(205, 102), (246, 104), (225, 125), (224, 147), (228, 110), (400, 440)]) / 2 + (500, 250)
+    true = segmenter.segment(page, scanpath).mask
+    untold, told = (
+        segmenter.segment(page, scanpath + np.array([55, -20]), viewing=viewing).mask
+        for viewing in ({}, {"accuracy_deg": 2})
+    )
+    assert iou(told, true) > 0.85 > iou(untold, true)
 
 
 def test_every_kind_of_source_gives_the_same_mask(segmenter):

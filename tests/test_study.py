@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 import exports
-from gazeseg import GazesegError, Mask
+from gazeseg import GazesegError, Mask, Segmenter
 from gazeseg.api import schemas
 from gazeseg.study.analysis import analyze
 from gazeseg.study.aois import Aoi
@@ -230,3 +230,13 @@ def test_over_http(pair, run, tmp_path):
     assert (
         "run lengths" in error_of(pair[1].http.post(url, files=parts | {"aois": json.dumps(damaged)}), 422)["message"]
     )
+
+
+def test_given_aois_need_no_encoding(tmp_path, segmenter):
+    files = exports.write(tmp_path, exports.plain()[0])
+    found = analyze(files, PHOTO, segmenter=segmenter)
+    (tmp_path / "aois.json").write_bytes(dict(found.files())["aois.json"])
+    with Segmenter() as fresh:
+        again = analyze(files, PHOTO, aois=tmp_path / "aois.json", segmenter=fresh)
+        assert again.tables == found.tables and "report.html" in dict(again.files())
+        assert not fresh.engine.store.has_features(again.stimuli[0].image.id, fresh.catalogue.default.version)

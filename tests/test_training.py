@@ -11,6 +11,7 @@ import torch
 from PIL import Image, ImageDraw
 
 from gazeseg import Segmenter
+from gazeseg.masks.png import mask_png
 from gazeseg.models.bundle import Bundle
 from gazeseg.settings import load_settings
 from gazeseg_export import cli, evaluation
@@ -19,8 +20,11 @@ from gazeseg_export.datasets.osie import recover_objects
 from gazeseg_export.datasets.scene import DataError
 from gazeseg_export.export import Disagreement, compare
 from gazeseg_export.families import FAMILIES
+from gazeseg_export.plan import bundle_weights
 from gazeseg_export.training import loop
-from helpers import iou, public_data
+from gazeseg_export.training.teacher import with_more_objects
+from gazeseg_export.training.views import load_view
+from helpers import HELMET, PHOTO, ROOT, SHUTTLE, iou, needs, public_data
 
 TINY = ["--model", "irisnet", "--set", "widths=[16,16]", "side=64", "crop=64", "batch=4"]
 
@@ -61,6 +65,43 @@ def test_fine_tuning_gaze_on_a_plain_folder(run, tmp_path):
     assert scores["data-clicks"]["miou"] > 85 and scores["data-glance"]["miou"] > 85
     mine, shipped = Bundle(tmp_path / "mine"), Segmenter().catalogue.default
     assert mine.version != shipped.version and mine.manifest.training["fixations"]["start"] == shipped.version
+
+
+def test_training_goes_on_from_a_bundle_of_format_1_with_its_click_decoder_as_teacher(run, tmp_path, segmenter):
+    for folder in ("img", "gt"):
+        (tmp_path / folder).mkdir()
+    shutil.copy(PHOTO, tmp_path / "img/helmet_2.jpg")
+    (tmp_path / "gt/helmet_2.png").write_bytes(mask_png(segmenter.segment(PHOTO, clicks=[HELMET]).mask))
+    train = ["train", "--data", tmp_path, "--steps", 1, "--set", "views=1", "--view-dir", tmp_path / "views"]
+    old = ROOT / "tests/stored/gaze-1"
+    run(*train, "--start", old, "--part", "fixations", "--out", tmp_path / "run")
+    before, after = bundle_weights(Bundle(old), "fixations"), loop.finished_weights(tmp_path / "run/fixations.pt")[0]
+    for name, weight in before.items():
+        assert torch.allclose(after[name][tuple(map(slice, weight.shape))], weight.float(), atol=0.01)
+
+    teacher = FAMILIES["gaze"]({}, None).task("clicks")
+    teacher.load_trained(bundle_weights(Bundle(old), "clicks"))
+    view, salience = load_view(next((tmp_path / "views").iterdir()), "cpu"), torch.full((64, 64), -99.0)
+    salience[17:23, 50:53] = 0
+    labels = with_more_objects(teacher.decoder, view, salience, np.random.default_rng(1))
+    assert labels[SHUTTLE[::-1]] > 1 and np.array_equal(labels == 1, view.objects.labels == 1)
+
+    run(*train, "--start", old, "--part", "clicks", "--out", tmp_path / "half")
+    with pytest.raises(SystemExit, match="fixations from an earlier network"):
+        run("export", "--run", tmp_path / "half", "--out", tmp_path / "model")
+
+
+def test_rendered_pages_are_labelled_and_keep_layouts_back(run, tmp_path):
+    needs("chromium")
+    run("pages", "--data", draw_shapes(tmp_path / "photos", "ao"), "--out", tmp_path / "pages", "--count", 20)
+    scenes = {split: scenes_in(tmp_path / "pages", split) for split in ("train", "val", "test")}
+    layouts = [{scene.image.stem[5:] for scene in each} for each in scenes.values()]
+    assert all(layouts) and len(set.union(*layouts)) == sum(map(len, layouts))
+    for scene in scenes["train"]:
+        objects = scene.read()[1]
+        assert np.unique(objects.labels).tolist() == list(range(len(objects.kinds) + 1))
+    scores = json.loads(run("evaluate", "--data", tmp_path / "pages", "--json"))
+    assert scores["Pages-glance"]["found"] > 75 and scores["Pages-blank"]["miou"] > 75
 
 
 def test_irisnet_learns_a_users_classes_and_a_wrong_export_is_caught(run, tmp_path):

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import statistics
 import sys
 from pathlib import Path
 
@@ -45,9 +44,16 @@ def main() -> None:
     evaluate.add_argument("--model", help="a model's name or a bundle's folder")
     evaluate.add_argument("--split", choices=["val", "test"], default="test", help="choose on val; report on test")
     evaluate.add_argument("--only", nargs="+", metavar="BENCHMARK", help="such as OSIE-CFPS (default: all)")
+    evaluate.add_argument("--drift", action="store_true", help="also score OSIE at 0° to 4° of drift, told and untold")
     evaluate.add_argument("--url", help="score this running server instead of the library")
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
     evaluate.set_defaults(command=_evaluate)
+
+    pages = commands.add_parser("pages", help="render made-up web pages, adverts and charts as a data set")
+    pages.add_argument("--data", type=Path, nargs="+", action="extend", required=True, help="for their photographs")
+    pages.add_argument("--out", type=Path, required=True, help="the data set's folder")
+    pages.add_argument("--count", type=positive(int), help="pages to train on (default: 1100)")
+    pages.set_defaults(command=_pages)
 
     try:
         run_command(parser)
@@ -79,6 +85,13 @@ def _export(options: argparse.Namespace) -> None:
     print(f"Wrote {options.out}. ONNX Runtime agrees with PyTorch to {difference:.1g} of each output's range.")
 
 
+def _pages(options: argparse.Namespace) -> None:
+    from gazeseg_export.pages.render import DEFAULT_COUNT, render_pages
+
+    render_pages(options.data, options.out, options.count or DEFAULT_COUNT)
+    print(f"Wrote {options.out}. Name it in the --data of train or evaluate.")
+
+
 def _evaluate(options: argparse.Namespace) -> None:
     import httpx
 
@@ -92,10 +105,10 @@ def _evaluate(options: argparse.Namespace) -> None:
         )
     else:
         predict = evaluation.through_library(Segmenter(model=options.model))
-    scores = evaluation.evaluate(options.data, options.split, predict, options.only)
+    scores = evaluation.evaluate(options.data, options.split, predict, options.only, options.drift)
     for root in options.data:
         if options.split == "test" and (root / "binary_FDM_test").is_dir():
             scores["OSIE-CFPS, the paper's own predictions"] = evaluation.published_scores(root)
-    rows = {name: {"miou": round(100 * statistics.fmean(ious), 2), "cases": len(ious)} for name, ious in scores.items()}
+    rows = {name: evaluation.summary(ious) for name, ious in scores.items()}
     table = (f"{name:<42}{row['miou']:6.1f} mIoU, mean of {row['cases']}" for name, row in rows.items())
     print(json.dumps(rows, indent=2) if options.json else "\n".join(table))

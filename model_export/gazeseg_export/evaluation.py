@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from pycocotools import mask as coco
+from scipy import ndimage
 from tqdm import tqdm
 
 from gazeseg import Segmenter
@@ -28,8 +29,10 @@ Request = dict[str, Any]
 # Takes an image and requests about it, and gives each request's mask, or its class map if it asks for that.
 Predictor = Callable[[Path, Sequence[Request]], Iterator[NDArray[Any]]]
 
+DRIFTS_DEG = (0, 0.5, 1, 2, 4)
 _DRAWS = 3
 _SMALL_SHARE = 0.02
+_CLEAR_OF_ELEMENTS = 20  # pixels
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,19 @@ def iou(found: Binary, truth: Binary) -> float:
     return np.count_nonzero(found & truth) / union if union else 1.0
 
 
+def drift_benchmark(degrees: float, is_told: bool) -> str:
+    return f"OSIE-drift, {degrees}°, {'told' if is_told else 'untold'}"
+
+
+def summary(ious: Sequence[float]) -> dict[str, float]:
+    """In per cent: the mean, the cases at an IoU of 0.5 or more, and those with no overlap at all."""
+    values = np.array(ious)
+    shares = {"miou": values, "found": values >= 0.5, "missed": values == 0}
+    return {name: round(100 * float(each.mean()), 2) for name, each in shares.items()} | {"cases": len(ious)}
+
+
 def evaluate(
-    data: Sequence[Path], split: Split, predict: Predictor, only: Sequence[str] | None = None
+    data: Sequence[Path], split: Split, predict: Predictor, only: Sequence[str] | None = None, drift: bool = False
 ) -> dict[str, list[float]]:
     """Each benchmark's IoUs, at the image's own size: one per case, or for class maps one per class."""
     scores: dict[str, list[float]] = defaultdict(list)
@@ -57,7 +71,7 @@ def evaluate(
         if classes := classes_in(root):
             scores |= _class_scores(root, split, classes, predict)
             continue
-        cases = [case for case in cases_in(root, split) if not only or set(only) & set(case.benchmarks)]
+        cases = [case for case in cases_in(root, split, drift) if not only or set(only) & set(case.benchmarks)]
         with tqdm(desc=root.name, total=len(cases), unit="case", mininterval=1) as progress:
             for image, group in itertools.groupby(cases, lambda case: case.image):
                 same_image = list(group)
@@ -77,8 +91,8 @@ def published_scores(root: Path) -> list[float]:
     return [iou(osie.mask(*pair, "binary_FDM_test"), osie.mask(*pair)) for pair in osie.pairs_on_objects("test")]
 
 
-def cases_in(root: Path, split: Split) -> Iterator[Case]:
-    return _osie_cases(Osie(root), split) if layout_of(root).title == "OSIE" else _object_cases(root, split)
+def cases_in(root: Path, split: Split, drift: bool = False) -> Iterator[Case]:
+    return _osie_cases(Osie(root), split, drift) if layout_of(root).title == "OSIE" else _object_cases(root, split)
 
 
 def through_library(segmenter: Segmenter) -> Predictor:
@@ -127,22 +141,32 @@ def _class_scores(root: Path, split: Split, classes: list[str], predict: Predict
     return {title: list(ious.values())} | {f"{title}, {name}": [score] for name, score in ious.items()}
 
 
-def _osie_cases(osie: Osie, split: Split) -> Iterator[Case]:
+def _osie_cases(osie: Osie, split: Split, drift: bool) -> Iterator[Case]:
     on_objects = set(osie.pairs_on_objects(split))
     for pair in osie.pairs(split):
         image, fixations, truth = osie.image(pair[0]), osie.fixations(*pair), partial(osie.mask, *pair)
         benchmarks = ("OSIE-free", "OSIE-CFPS") if pair in on_objects else ("OSIE-free",)
         yield Case(benchmarks, image, {"fixations": _points(fixations)}, truth)
         angle = np.random.default_rng(pair).uniform(0, math.tau)
-        drifted = fixations + PIXELS_PER_DEGREE * np.array([math.cos(angle), math.sin(angle)])
-        yield Case(("OSIE-noisy",), image, {"fixations": _points(drifted), "viewing": {"accuracy_deg": 1}}, truth)
+        one_degree = PIXELS_PER_DEGREE * np.array([math.cos(angle), math.sin(angle)])
+        for degrees, is_told in itertools.product(DRIFTS_DEG, (False, True)):
+            names = (drift_benchmark(degrees, is_told),) * drift + ("OSIE-noisy",) * (degrees == 1 and is_told)
+            viewing = {"accuracy_deg": degrees} if is_told else {}
+            if names:
+                yield Case(
+                    names, image, {"fixations": _points(fixations + degrees * one_degree), "viewing": viewing}, truth
+                )
 
 
 def _object_cases(root: Path, split: Split) -> Iterator[Case]:
     title = layout_of(root).title or root.name
     for number, scene in enumerate(scenes_in(root, split)):
-        labels = scene.objects().labels
-        for label, draw in itertools.product(np.unique(labels[labels > 0]).tolist(), range(_DRAWS)):
+        objects = scene.objects()
+        labels = objects.labels
+        if objects.kinds:
+            yield from _blank_cases(title, scene.image, labels, np.random.default_rng(number))
+        draws = 1 if objects.kinds else _DRAWS  # a page has many elements
+        for label, draw in itertools.product(np.unique(labels[labels > 0]).tolist(), range(draws)):
             pixels = np.argwhere(labels == label)[:, ::-1]
             points = _points(np.random.default_rng([number, label, draw]).choice(pixels, 4) + 0.5)
             requests = {f"{title}-clicks": {"clicks": points}}
@@ -152,9 +176,18 @@ def _object_cases(root: Path, split: Split) -> Iterator[Case]:
                     f"{title}-four-fixations": {"fixations": points},
                 }
             small = title != "GrabCut" and len(pixels) < _SMALL_SHARE * labels.size
+            groups = [objects.kinds[label - 1]] if objects.kinds else ["small objects"] * small
             for name, request in requests.items():
-                benchmarks = (name, f"{name}, small objects") if small else (name,)
+                benchmarks = (name, *(f"{name}, {group}" for group in groups))
                 yield Case(benchmarks, scene.image, request, partial(np.equal, labels, label))
+
+
+def _blank_cases(title: str, image: Path, labels: NDArray[np.uint8], random: np.random.Generator) -> Iterator[Case]:
+    """A look at a page's empty space should give nothing."""
+    blank = np.argwhere(ndimage.maximum_filter(labels, 2 * _CLEAR_OF_ELEMENTS + 1) == 0)[:, ::-1]
+    for point in random.choice(blank, _DRAWS) if len(blank) else ():
+        request = {"fixations": _points(point[None] + 0.5)}
+        yield Case((f"{title}-blank",), image, request, lambda: np.zeros(labels.shape, bool))
 
 
 def _points(points: NDArray[np.float64]) -> list[dict[str, float]]:

@@ -49,7 +49,10 @@ def export(run: Path, out: Path, score_threshold: float | None, description: str
     for part, task in tasks.items():
         weights, training[part] = plan.finished_weights(run, part)
         weights = {name: value.half() if value.is_floating_point() else value for name, value in weights.items()}
-        task.load_trained(weights)
+        try:
+            task.load_trained(weights)
+        except RuntimeError:
+            raise DataError(f"{run} has {part} from an earlier network: train that part too") from None
         own |= {f"{part}.{name}": value.contiguous() for name, value in weights.items()}
 
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -109,7 +112,7 @@ def _write_graphs(family: Family, graphs: Mapping[str, Graph], folder: Path) -> 
         # A graph of pretrained weights alone is prepared once for all bundles.
         sources = _strip(model, pretrained if graph.reducible else pretrained | own)
         onnx.save(model, folder / f"{name}.onnx")
-        written[name] = layout.Graph(sources=sources, reducible=graph.reducible)
+        written[name] = layout.Graph(sources=sources, reducible=graph.reducible, bounded=graph.bounded)
         values |= _run(graph, values)
     return written
 

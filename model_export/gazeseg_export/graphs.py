@@ -14,20 +14,24 @@ from torch import Tensor, nn
 
 # The newest opset for which every operator used here has long had a CUDA kernel.
 OPSET = 18
-_MULTI_HEAD_ATTENTION = Op(
-    Opset("com.microsoft", 1),
-    "MultiHeadAttention",
-    OpSchema(
-        "MultiHeadAttention",
+
+
+def _runtime_operator(name: str, *inputs: str, **attributes: OpSchema.AttrType) -> Op:
+    """One of ONNX Runtime's own. Those used here have fast kernels on both the CPU and CUDA."""
+    schema = OpSchema(
+        name,
         "com.microsoft",
         1,
-        inputs=[OpSchema.FormalParameter(name, "tensor(float)") for name in ("query", "key", "value")],
+        inputs=[OpSchema.FormalParameter(each, "tensor(float)") for each in inputs],
         outputs=[OpSchema.FormalParameter("output", "tensor(float)")],
-        attributes=[
-            OpSchema.Attribute("num_heads", OpSchema.AttrType.INT),
-            OpSchema.Attribute("scale", OpSchema.AttrType.FLOAT),
-        ],
-    ),
+        attributes=[OpSchema.Attribute(*attribute) for attribute in attributes.items()],
+    )
+    return Op(Opset("com.microsoft", 1), name, schema)
+
+
+_GELU = _runtime_operator("Gelu", "x")
+_MULTI_HEAD_ATTENTION = _runtime_operator(
+    "MultiHeadAttention", "query", "key", "value", num_heads=OpSchema.AttrType.INT, scale=OpSchema.AttrType.FLOAT
 )
 
 
@@ -39,6 +43,7 @@ class Graph(nn.Module):
     per_point: tuple[str, ...] = ()  # inputs of any length
     any_size: tuple[str, ...] = ()  # images of any height and width
     reducible = False  # may run in int8 or fp16
+    bounded = False  # has clipped convolutions, which may run in int8
     form = ""
 
 
@@ -58,7 +63,10 @@ def to_onnx(graph: Graph, examples: Mapping[str, Tensor]) -> onnx.ModelProto:
             output_names=graph.outputs,
             dynamic_shapes=shapes.dynamic_shapes(graph, inputs) if len(shapes) else None,
             opset_version=OPSET,
-            custom_translation_table={torch.ops.aten.scaled_dot_product_attention.default: _fused_attention},
+            custom_translation_table={
+                torch.ops.aten.scaled_dot_product_attention.default: _fused_attention,
+                torch.ops.aten.gelu.default: _fused_gelu,
+            },
             # Optimising would fold weights into new tensors, which no checkpoint could fill in again.
             optimize=False,
             verbose=False,
@@ -66,6 +74,12 @@ def to_onnx(graph: Graph, examples: Mapping[str, Tensor]) -> onnx.ModelProto:
     if program is None:
         raise RuntimeError("torch.onnx.export gave no graph")
     return program.model_proto
+
+
+def _fused_gelu(x: Any, approximate: str = "none") -> Any:
+    if approximate != "none":
+        raise NotImplementedError("approximate GELU")
+    return _GELU(x)
 
 
 def _fused_attention(
@@ -78,7 +92,6 @@ def _fused_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
-    """ONNX Runtime's own attention operator, which has fast kernels on both the CPU and CUDA."""
     if attn_mask is not None or is_causal:
         raise NotImplementedError("masked attention")
     _, heads, _, width = query.shape

@@ -39,7 +39,9 @@ class Plan(BaseModel):
         if checkpoint_of(run, part).exists():
             return finished_weights(checkpoint_of(run, part))
         if not self.start:
-            raise DataError(f"{run} has not trained {part}, and untrained weights are never exported")
+            raise DataError(
+                f"{run} has not trained {part}, and untrained weights are never used: train that part first"
+            )
         start = find_bundle(self.start)
         return bundle_weights(start, part), start.manifest.training[part]
 

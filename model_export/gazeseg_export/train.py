@@ -69,11 +69,16 @@ def train(options: Options, backbone_dir: Path | None, device: torch.device) -> 
         task, recipe = family.task(part).to(device), family.recipe(part, len(items))
         if start:
             try:
-                task.load_trained(bundle_weights(start, part))
+                task.start_from(bundle_weights(start, part))
             except RuntimeError:
                 raise DataError(f"--start: {start.name} has another shape or other classes than this network") from None
             recipe.learning_rate *= _FINE_TUNING_RATE
-        Plan(family=options.model, config=config, start=str(start.folder) if start else None).write(options.out)
+        plan = Plan(family=options.model, config=config, start=str(start.folder) if start else None)
+        plan.write(options.out)
+        if teaching := family.teachers.get(part):
+            teacher = family.task(teaching).to(device).eval()
+            teacher.load_trained(plan.finished_weights(options.out, teaching)[0])
+            task.learn_from(teacher)
         fit(
             task,
             parse(Recipe, recipe.model_dump() | recipe_changes),

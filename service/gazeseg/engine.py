@@ -27,8 +27,16 @@ class Engine:
         # Decoding the largest image takes most of a gigabyte.
         self.decoding = threading.BoundedSemaphore(2)
 
+    def keep_image(self, data: bytes) -> ImageInfo:
+        """Checks and stores it, and leaves encoding until a decode needs it."""
+        with self.decoding:
+            picture = read_picture(data, self._settings.max_pixels, enough_side=1)
+        image = ImageInfo(_id_of(data), picture.width, picture.height, data)
+        self.store.put_image(image.id, data, image.size)
+        return image
+
     def add_image(self, data: bytes, bundle: Bundle) -> ImageInfo:
-        image_id = hashlib.sha256(data).hexdigest()[:32]
+        image_id = _id_of(data)
         size = self.store.image_size(image_id)
         if size and self.store.has_features(image_id, bundle.version):
             self.metrics.cache.labels("encode", "hit").inc()
@@ -89,3 +97,7 @@ class Engine:
         self.metrics.batch_size.labels(job.kind).observe(reply.batch_size)
         self.metrics.cache.labels(job.lane, "hit" if reply.cache_hit else "miss").inc()
         return reply
+
+
+def _id_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

@@ -59,7 +59,7 @@ class Segmenter:
 
     def add_image(self, image: ImageSource, model: str | None = None) -> ImageInfo:
         """Encodes an image, unless it is cached. It may be a path, a file's bytes, a PIL image or an RGB array."""
-        return self.engine.add_image(self._file_of(image), self.catalogue.find(model))
+        return self.engine.add_image(self.file_of(image), self.catalogue.find(model))
 
     def delete_image(self, image_id: str) -> None:
         if self.sessions.store.uses_image(image_id):
@@ -118,7 +118,8 @@ class Segmenter:
             class_map=class_map(partial(self.engine.decode, image, bundle), image.size) if request.class_map else None,
         )
 
-    def _file_of(self, image: ImageSource) -> bytes:
+    def file_of(self, image: ImageSource) -> bytes:
+        """The bytes that give the image its id."""
         if isinstance(image, np.ndarray):
             array = image
             try:

@@ -20,6 +20,7 @@ _LAYOUTS = (
     Layout("OSIE", ("JPEGimages", "GT_N", "fixations.mat"), lambda root, split: Osie(root).scenes(split)),
     Layout("GrabCut", ("img", "binary_gt"), folders.grabcut_scenes),
     Layout("COCO", ("img", "gt"), folders.coco_scenes),
+    Layout("Pages", ("train-pages", "val-pages", "test-pages"), folders.page_scenes),
     Layout("CamVid", ("train", "trainannot"), semantic.camvid_scenes, lambda _: semantic.CAMVID_CLASSES),
     Layout("VOC", ("SegmentationClass", "ImageSets"), semantic.voc_scenes, lambda _: semantic.VOC_CLASSES),
     Layout(

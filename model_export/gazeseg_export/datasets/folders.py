@@ -1,5 +1,6 @@
 """Data sets that are a folder of images beside a folder of masks with the same names."""
 
+import json
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -27,6 +28,17 @@ def coco_scenes(root: Path, split: Split) -> list[Scene]:
         raise DataError(f"{root}: names in img/ must end in _<COCO image id>. Put your own data in images/ and masks/")
     splits = {3: "test", 4: "test", 1: "val"}  # by the last digit: a fifth, and a seventh
     return [scene for scene, id_ in zip(scenes, ids, strict=True) if splits.get(int(id_) % 10, "train") == split]
+
+
+def page_scenes(root: Path, split: Split) -> list[Scene]:
+    """As `gazeseg-export pages` writes them."""
+
+    def read(mask: Path) -> Objects:
+        kinds = tuple(json.loads(mask.with_suffix(".json").read_text()))
+        return Objects(np.array(Image.open(mask)), complete=True, kinds=kinds)
+
+    masks = sorted((root / f"{split}-pages").glob("*.png"))
+    return [Scene(mask.with_suffix(".jpg"), (mask,), partial(read, mask), is_rendered=True) for mask in masks]
 
 
 def own_scenes(root: Path, split: Split) -> list[Scene]:

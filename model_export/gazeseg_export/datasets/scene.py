@@ -33,6 +33,7 @@ class Objects:
     twins: tuple[tuple[int, int], ...] = ()
     complete: bool = False
     viewers: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # who made each fixation
+    kinds: tuple[str, ...] = ()  # of labels 1, 2 and so on, where they are a page's elements
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Scene:
     image: Path
     sources: tuple[Path, ...]  # the files that the labels come from
     objects: Callable[[], Objects]
+    is_rendered: bool = False  # so a new one is as cheap as another view, and a mirrored one would be unnatural
 
     def __str__(self) -> str:
         return self.image.name

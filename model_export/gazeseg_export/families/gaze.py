@@ -1,4 +1,4 @@
-"""The default model, as the four graphs that a worker runs."""
+"""The default model, as the graphs that a worker runs."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -11,7 +11,7 @@ from pydantic import BaseModel, PositiveInt
 from torch import Tensor
 
 from gazeseg.models.backbones import Backbone
-from gazeseg.models.gaze.inputs import INPUT_SIDE
+from gazeseg.models.gaze.inputs import INPUT_SIDE, fixation_inputs
 from gazeseg.request import parse
 from gazeseg_export.datasets.scene import Scene
 from gazeseg_export.families.base import Family, blobs
@@ -56,19 +56,32 @@ class TrunkGraph(Graph):
 
 
 class FixationGraph(Graph):
-    per_point = ("points", "errors")
+    per_point = ("points", "errors", "companions")
     inputs = (*TrunkGraph.outputs[:3], *per_point)
     outputs = ("masks", "scores")
+    bounded = True
 
     def __init__(self, fixations: FixationTask) -> None:
         super().__init__()
         self.fixations = fixations
 
     def forward(
-        self, cells: Tensor, likeness: Tensor, pixels: Tensor, points: Tensor, errors: Tensor
+        self, cells: Tensor, likeness: Tensor, pixels: Tensor, points: Tensor, errors: Tensor, companions: Tensor
     ) -> tuple[Tensor, ...]:
-        decoded = self.fixations.decoder(cells, likeness, pixels, points, errors)
+        decoded = self.fixations.decoder(cells, likeness, pixels, points, errors, companions)
         return decoded.masks, decoded.scores.sigmoid()
+
+
+class SalienceGraph(Graph):
+    inputs = ("cells",)
+    outputs = ("salience",)
+
+    def __init__(self, fixations: FixationTask) -> None:
+        super().__init__()
+        self.fixations = fixations
+
+    def forward(self, cells: Tensor) -> tuple[Tensor, ...]:
+        return (self.fixations.salience(cells),)
 
 
 class ClickGraph(Graph):
@@ -88,7 +101,8 @@ class ClickGraph(Graph):
 
 class GazeFamily(Family):
     configs = {"default": {}}
-    parts = ("fixations", "clicks")
+    parts = ("clicks", "fixations")
+    teachers = {"fixations": "clicks"}
     score_threshold = 0.4
 
     @cached_property
@@ -107,8 +121,8 @@ class GazeFamily(Family):
         return FixationTask() if part == "fixations" else ClickTask(self._encoders)
 
     def recipe(self, part: str, items: int) -> Recipe:
-        most_steps, learning_rate = (2000, 2e-3) if part == "fixations" else (1600, 1.5e-4)
-        return Recipe(steps=min(max(3 * items, 100), most_steps), passes=4, learning_rate=learning_rate)
+        most_steps, passes, learning_rate = (5000, 4, 2e-3) if part == "fixations" else (1600, 8, 1.2e-4)
+        return Recipe(steps=min(max(3 * items, 100), most_steps), passes=passes, learning_rate=learning_rate)
 
     def items(self, scenes: Sequence[Scene], for_training: bool, folder: Path, device: torch.device) -> list[Path]:
         count = parse(GazeConfig, self.config).views if for_training else 1
@@ -117,13 +131,21 @@ class GazeFamily(Family):
     def graphs(self, tasks: Mapping[str, Any]) -> list[dict[str, Graph]]:
         fixations, clicks = tasks["fixations"], tasks["clicks"]
         encode: dict[str, Graph] = {"backbone": BackboneGraph(self._encoders), "trunk": TrunkGraph(fixations, clicks)}
-        return [encode | {"fixations": FixationGraph(fixations), "clicks": ClickGraph(clicks)}]
+        return [
+            encode
+            | {
+                "fixations": FixationGraph(fixations),
+                "salience": SalienceGraph(fixations),
+                "clicks": ClickGraph(clicks),
+            }
+        ]
 
     def example_inputs(self, trial: int) -> dict[str, Tensor]:
         points = [[0, 0], [0.999, 0.999], *np.random.default_rng(trial).random((3 + 2 * trial, 2)).tolist()]
         return {
             "image": blobs(trial, (INPUT_SIDE, INPUT_SIDE)),
             "points": torch.tensor(points),
+            "companions": torch.from_numpy(fixation_inputs(np.array(points), 0)["companions"]),
             "errors": torch.linspace(0, 0.1, len(points)),
             "positive": (torch.arange(len(points)) + 1) % 2,
         }

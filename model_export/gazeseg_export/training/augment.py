@@ -12,9 +12,12 @@ from gazeseg_export.training.task import Random
 Box = tuple[int, int, int, int]
 
 
-def reframe(rgb: Image.Image, objects: Objects, box: Box, side: int, mirror: bool) -> tuple[Image.Image, Objects]:
+def reframe(
+    rgb: Image.Image, objects: Objects, box: Box, side: int, mirror: bool, border: str = "black"
+) -> tuple[Image.Image, Objects]:
     """The picture cut to `box`, the labels stretched to a square, and the fixations within it in 0..1."""
-    picture = rgb.crop(box)
+    picture = Image.new("RGB", (box[2] - box[0], box[3] - box[1]), border)
+    picture.paste(rgb, (-box[0], -box[1]))
     labels = Image.fromarray(objects.labels).crop(box).resize((side, side), Image.Resampling.NEAREST)
     points = (objects.fixations - box[:2]) / picture.size
     inside = ((points > 0) & (points < 1)).all(1)

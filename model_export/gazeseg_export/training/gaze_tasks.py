@@ -1,20 +1,29 @@
 """The two trained parts of the `gaze` model, each with its loss."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from gazeseg_export.networks.gaze.backbone import FrozenEncoders
 from gazeseg_export.networks.gaze.click_decoder import ClickDecoder
 from gazeseg_export.networks.gaze.fixation_decoder import FixationDecoder
+from gazeseg_export.networks.gaze.maps import sample
+from gazeseg_export.networks.gaze.salience import Salience
 from gazeseg_export.networks.gaze.trunk import Trunk
 from gazeseg_export.training.losses import mask_losses
-from gazeseg_export.training.prompts import Targets, draw_fixations, points_in
+from gazeseg_export.training.prompts import Targets, points_in
+from gazeseg_export.training.scanpaths import draw_fixations, likely_places
 from gazeseg_export.training.task import Outcome, Random, Task
-from gazeseg_export.training.views import load_view
+from gazeseg_export.training.teacher import with_more_objects
+from gazeseg_export.training.views import View, load_view
 
 
 class FixationTask(Task):
@@ -22,19 +31,34 @@ class FixationTask(Task):
         super().__init__()
         self.trunk = Trunk()
         self.decoder = FixationDecoder()
+        self.salience = Salience()
+        self._taught_labels: Callable[[View, Tensor, Random], NDArray[np.uint8]] | None = None
+
+    def learn_from(self, teacher: Any) -> None:
+        self._taught_labels = partial(with_more_objects, teacher.decoder)
+
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        """A bundle of format 1 lacks some parts, which start fresh, and some layers' last inputs, which start at 0."""
+        fresh = self.trained_state()
+        for name in weights.keys() & fresh.keys():
+            if weights[name].ndim > 1 and (added := fresh[name].shape[1] - weights[name].shape[1]) > 0:
+                weights[name] = F.pad(weights[name].transpose(1, -1), (0, added)).transpose(1, -1)
+        self.load_trained(fresh | weights)
 
     def forward(self, items: list[Path], random: Random) -> Outcome | None:
         (view,) = (load_view(path, self.device) for path in items)
-        targets = Targets(view.objects)
+        objects, embedding = view.objects, self.trunk(view.features)
+        salience = self.salience(embedding.cells)
+        # Where there is real gaze, what draws it has a label already.
+        if self._taught_labels and self.training and not objects.complete and not len(objects.fixations):
+            objects = replace(objects, labels=self._taught_labels(view, salience.detach(), random))
+        targets = Targets(objects)
         drawn = draw_fixations(view.objects, targets, random)
-        has_mask = np.flatnonzero(drawn.labels)
-        if not len(has_mask):
+        if drawn is None or not len(has_mask := np.flatnonzero(drawn["labels"])):
             return None
-        points, errors, on_object, score_weights, wanted, known = self.tensors(
-            drawn.points, drawn.errors, drawn.on_object, drawn.score_weights,
-            targets.shares[drawn.labels[has_mask]], targets.known[drawn.labels[has_mask]],
-        )  # fmt: skip
-        decoded = self.decoder(*self.trunk(view.features), points, errors)
+        rows, labels = dict(zip(drawn, self.tensors(*drawn.values()), strict=True)), drawn["labels"][has_mask]
+        wanted, known = self.tensors(targets.shares[labels], targets.known[labels])
+        decoded = self.decoder(*embedding, rows["points"], rows["errors"], rows["companions"])
 
         losses, ious = mask_losses(decoded.masks[has_mask], wanted, known)
         for early in (decoded.wide, decoded.whole):
@@ -42,12 +66,16 @@ class FixationTask(Task):
             losses = (
                 losses + 0.25 * mask_losses(early[has_mask], F.avg_pool2d(wanted, cell), F.avg_pool2d(known, cell))[0]
             )
-        mask_loss = (losses * (0.3 + 0.7 * on_object[has_mask])).sum()
-        score_loss = F.binary_cross_entropy_with_logits(
-            decoded.scores.float(), on_object, score_weights, reduction="sum"
+        has_company = (rows["companions"][..., 0] >= 0) & (rows["labels"][:, None] > 0)
+        loss = (
+            (losses * rows["mask_weights"][has_mask]).sum()
+            + 0.5 * _entropy(decoded.scores, rows["on_object"], rows["score_weights"])
+            + 0.04 * _entropy(decoded.together, rows["together"], has_company.float())
         )
+        if len(places := likely_places(view.objects, targets, random)):
+            loss = loss - sample(salience.view(-1, 1), *self.tensors(places.astype("f"))).float().mean()
         # Between a sum and a mean, so that a view of one object counts for less than a crowded one, but counts.
-        return Outcome((mask_loss + 0.5 * score_loss) / (4 * len(points) ** 0.5), ious[on_object[has_mask] > 0])
+        return Outcome(loss / (4 * len(drawn["labels"]) ** 0.5), ious[rows["on_object"][has_mask] > 0])
 
 
 class ClickTask(Task):
@@ -83,3 +111,7 @@ class ClickTask(Task):
                 points, positive = np.concatenate([points, points_in(wrong, 1, random)]), np.append(positive, int(add))
         losses, ious = mask_losses(decode(), *self.tensors(shares[None], known[None]))
         return Outcome(losses.mean(), ious)
+
+
+def _entropy(logits: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
+    return F.binary_cross_entropy_with_logits(logits.float(), wanted, weights, reduction="sum")

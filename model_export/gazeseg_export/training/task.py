@@ -32,6 +32,14 @@ class Task(nn.Module):
         frozen = self.state_dict().keys() - self.trained_state().keys()
         self.load_state_dict({name: self.state_dict()[name] for name in frozen} | weights)
 
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        """Takes a bundle's weights to train on from."""
+        self.load_trained(weights)
+
+    def learn_from(self, teacher: Any) -> None:
+        """Takes the trained task that its family names as its teacher."""
+        raise NotImplementedError
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

@@ -17,7 +17,9 @@ from gazeseg_export.training.augment import random_box, recolour, reframe
 from gazeseg_export.training.precision import mixed_precision
 
 # Raise this whenever a change would give other features or labels, so that old files are not reused.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
+# A photograph alone on a plain screen has objects in it, unlike one on a page.
+_BORDERS = ("grey", "black", "white", "grey")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def cache_views(
     files = []
     for scene in tqdm(scenes, desc="encoding", unit="image", mininterval=1):
         key = _fingerprint(scene)
-        paths = [folder / f"{key}-{number}.safetensors" for number in range(count)]
+        paths = [folder / f"{key}-{number}.safetensors" for number in range(1 if scene.is_rendered else count)]
         files += paths
         if all(path.exists() for path in paths):
             continue
@@ -45,7 +47,7 @@ def cache_views(
             if not path.exists():
                 random = np.random.default_rng([int(key, 16), number])
                 box = random_box(objects.labels, random) if number else (0, 0, *rgb.size)
-                picture, shown = reframe(rgb, objects, box, INPUT_SIDE, mirror=number % 2 == 1)
+                picture, shown = reframe(rgb, objects, box, INPUT_SIDE, number % 2 == 1, _BORDERS[number % 4])
                 picture = recolour(picture, random) if number else picture
                 with torch.no_grad(), mixed_precision(device):
                     features = encoders()(torch.from_numpy(network_input(picture)).to(device))
@@ -68,7 +70,9 @@ def _save(view: View, path: Path) -> None:
     tensors = {
         name: maps.permute(0, 2, 3, 1).half().cpu().contiguous() for name, maps in view.features._asdict().items()
     }
-    tensors |= {name: torch.tensor(value) for name, value in vars(view.objects).items() if name != "viewers"}
+    tensors |= {
+        name: torch.tensor(value) for name, value in vars(view.objects).items() if name not in ("viewers", "kinds")
+    }
     partial = path.with_suffix(".partial")
     save_file(tensors, partial)
     partial.replace(path)

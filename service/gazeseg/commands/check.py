@@ -14,7 +14,7 @@ import numpy as np
 from gazeseg.errors import InvalidRequest
 from gazeseg.images import read_picture
 from gazeseg.models.bundle import Catalogue
-from gazeseg.models.gaze.inputs import network_input
+from gazeseg.models.gaze.inputs import fixation_inputs, network_input
 from gazeseg.settings import load_settings
 
 _EXAMPLE = Path(__file__).parents[1] / "web" / "static" / "astronaut.jpg"
@@ -40,8 +40,7 @@ def run(options: argparse.Namespace) -> None:
     if bundle.manifest.family != "gaze":
         raise InvalidRequest("--model: the check is for models of the gaze family, the only ones that use fp16")
     image = {"image": network_input(read_picture(options.image.read_bytes()).rgb)}
-    points = np.random.default_rng(0).uniform(0.05, 0.95, (45, 2)).astype(np.float32)
-    fixations = {"points": points, "errors": np.zeros(len(points), np.float32)}
+    fixations = fixation_inputs(np.random.default_rng(0).uniform(0.05, 0.95, (45, 2)), 0)
     clicks: dict[str, Any] = {
         "points": np.array([[0.45, 0.4], [0.4, 0.6]], np.float32),
         "positive": np.ones(2, np.int64),

@@ -11,7 +11,7 @@ from gazeseg.gaze.viewing import Scale
 from gazeseg.live.scene import MAX_OBJECTS, Clicks, Scene, Tracked
 from gazeseg.masks.mask import Mask
 from gazeseg.models.bundle import Bundle
-from gazeseg.models.candidates import Prompt, to_bits
+from gazeseg.models.candidates import Prompt, clicked_object, to_bits
 from gazeseg.segmentation import ImageInfo
 
 
@@ -67,11 +67,10 @@ class Finder:
         """Gives `found`, or a new object, the mask of all of its clicks. With none, that is empty."""
         points, positive = np.array([click[:2] for click in clicks]).reshape(-1, 2), [click[2] for click in clicks]
         prompt = Prompt(self.image.size, self.scale, 0, clicks=points, positive=positive)
-        if pieces := [piece for piece in self.engine.find_objects(self.image, self.bundle, prompt) if piece.clicked]:
-            logits = np.max([piece.logits for piece in pieces], 0)
+        if seen := clicked_object(self.engine.find_objects(self.image, self.bundle, prompt)):
             found = found or self._new_object()
-            found.clicks, found.score, found.label = clicks, pieces[0].score, pieces[0].label
-            found.shape, found.bits = Mask.from_logits(logits, *self.image.size), to_bits(logits[None])[0]
+            found.clicks, found.score, found.label = clicks, seen.score, seen.label
+            found.shape, found.bits = Mask.from_logits(seen.logits, *self.image.size), to_bits(seen.logits[None])[0]
         elif found:
             found.shape, found.clicks = Mask(*self.image.size), []
         return Finding(found, is_changed=found is not None)

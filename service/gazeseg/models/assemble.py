@@ -12,19 +12,22 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from safetensors import safe_open
 
+from gazeseg.models.bounded import quantise_bounded
+
 
 def assemble(graph: Path, sources: dict[str, str], precision: str, target: Path) -> None:
     # Each stage goes through the file, so that only one copy of the weights is in memory at a time.
     filled = target.with_suffix(".filled")
     _fill(graph, sources, filled)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = str(target)
-    options.add_session_config_entry("session.disable_prepacking", "1")
-    onnxruntime.InferenceSession(filled, options, providers=["CPUExecutionProvider"])
+    _fold(filled, target)
     if precision == "fp16":
         model = onnx.load(target)
         onnx.save(convert_float_to_float16(model, keep_io_types=True), target)
+    elif precision in ("bounded-int8", "bounded-int7"):
+        _fold(target, filled)  # the clips' bounds become constants only in a second pass
+        model = onnx.load(filled)
+        quantise_bounded(model.graph, 63 if precision.endswith("7") else 127)
+        onnx.save(model, target)
     elif precision in ("int8", "int7"):
         quantize_dynamic(
             target,
@@ -35,6 +38,15 @@ def assemble(graph: Path, sources: dict[str, str], precision: str, target: Path)
             reduce_range=precision == "int7",
             extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
         )
+
+
+def _fold(graph: Path, target: Path) -> None:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.log_severity_level = 3
+    options.optimized_model_filepath = str(target)
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def _fill(graph: Path, sources: dict[str, str], target: Path) -> None:

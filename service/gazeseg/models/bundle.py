@@ -12,7 +12,8 @@ from gazeseg.errors import InvalidRequest, ModelNotFound, ModelUnavailable
 from gazeseg.models.backbones import Backbone
 from gazeseg.settings import Settings
 
-FORMAT_VERSION = 1
+# Format 1 has no bounded graphs, and its `gaze` models have no salience graph and take no companions.
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 # An empty initializer's doc string reads "<source>:<tensor>". The source is this, or a key of `backbones`.
@@ -23,6 +24,12 @@ BUILT_IN = Path(__file__).parent / "bundles"
 class Graph(BaseModel):
     sources: list[str]
     reducible: bool = False  # may run in int8 or fp16
+    bounded: bool = False  # has clipped convolutions, which may run in int8
+
+    def precision(self, wanted: str) -> str:
+        if self.bounded and wanted.startswith("int"):
+            return f"bounded-{wanted}"
+        return wanted if self.reducible else "fp32"
 
 
 class Manifest(BaseModel):

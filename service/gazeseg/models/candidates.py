@@ -1,7 +1,7 @@
 """What every model family is asked, and what it answers, at the network's resolution."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,12 @@ class Candidate:
     members: list[int] = field(default_factory=list)
     clicked: bool = False
     label: str | None = None
+
+
+def clicked_object(candidates: list[Candidate]) -> Candidate | None:
+    """As one, since a model that gives regions may find the clicks on several."""
+    pieces = [piece for piece in candidates if piece.clicked]
+    return replace(pieces[0], logits=np.max([piece.logits for piece in pieces], 0)) if pieces else None
 
 
 def sigmoid(logits: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -1,7 +1,7 @@
 """A model's graphs, as a worker runs them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from gazeseg.models.runtime import Runtime
 
 
 class Networks(ABC):
-    def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
-        self._sessions, self._runtime, self._side = runtime.open(bundle), runtime, bundle.manifest.input_side
+    def __init__(self, bundle: Bundle, runtime: Runtime, single_threaded: Collection[str] = ()) -> None:
+        self._sessions = runtime.open(bundle, single_threaded)
+        self._runtime, self._side = runtime, bundle.manifest.input_side
 
     def encode(self, inputs: Arrays) -> Arrays:
         """One image at a time: int8 takes its scale from the whole input, so batch mates would change the result."""

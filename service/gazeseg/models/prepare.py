@@ -22,7 +22,7 @@ _RECIPE = 1
 
 def prepared_graphs(bundle: Bundle, precision: str, runtime_version: str, settings: Settings) -> dict[str, Path]:
     folder = settings.cache_dir / "prepared"
-    precisions = {name: precision if graph.reducible else "fp32" for name, graph in bundle.manifest.graphs.items()}
+    precisions = {name: graph.precision(precision) for name, graph in bundle.manifest.graphs.items()}
     paths = {
         name: folder / f"{name}-{digest}-{precisions[name]}-ort{runtime_version}-r{_RECIPE}.onnx"
         for name, digest in bundle.graph_digests.items()

@@ -3,12 +3,11 @@
 import logging
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx.parser import parse_model
 
 from gazeseg.errors import ModelUnavailable
 from gazeseg.models import Arrays
@@ -25,10 +24,8 @@ logger = logging.getLogger(__name__)
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0"}
-_PROBE = """
-    <ir_version: 8, opset_import: ["": 18]>
-    probe (uint8[4, 64] a, int8[64, 16] b) => (int32[4, 16] product) { product = MatMulInteger(a, b) }
-"""
+# One MatMulInteger, of uint8 `a` (4, 64) and int8 `b` (64, 16). It is a file because importing onnx is slow.
+_PROBE = Path(__file__).with_name("probe.onnx")
 
 
 class Session:
@@ -52,6 +49,7 @@ class Session:
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self.threads = settings.threads or usable_cores()
         self.provider = _choose_provider(settings.device)
         self.precision: str = settings.precision
         if self.precision == "auto":
@@ -59,12 +57,9 @@ class Runtime:
         if self.precision == "int8" and _int8_saturates():
             self.precision = "int7"
 
-    def open_single_threaded(self, bundle: Bundle, graph: str) -> Session:
-        return self._open(prepare(bundle, self.precision, self._settings)[graph], 1)
-
-    def open(self, bundle: Bundle) -> dict[str, Session]:
+    def open(self, bundle: Bundle, single_threaded: Collection[str] = ()) -> dict[str, Session]:
         paths = prepare(bundle, self.precision, self._settings)
-        return {name: self._open(path, self._settings.threads or usable_cores()) for name, path in paths.items()}
+        return {name: self._open(path, 1 if name in single_threaded else self.threads) for name, path in paths.items()}
 
     def place(self, arrays: Arrays) -> dict[str, Any]:
         """Puts features on the device, where they stay while the result lives. On the CPU it copies nothing."""
@@ -93,17 +88,18 @@ def usable_cores() -> int:
     return min(cores, 8, cores if quota == "max" else math.ceil(int(quota) / int(period)))
 
 
-def _session(graph: Path | bytes, provider: str, threads: int) -> onnxruntime.InferenceSession:
+def _session(graph: Path, provider: str, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Threads stay awake from one operator to the next, and sleep as soon as the run ends.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     providers = [(CUDA, _CUDA_OPTIONS), CPU] if provider == CUDA else [CPU]
     return onnxruntime.InferenceSession(graph, options, providers=providers, enable_fallback=False)
 
 
 def _probe(provider: str) -> onnxruntime.InferenceSession:
-    return _session(parse_model(_PROBE).SerializeToString(), provider, 1)
+    return _session(_PROBE, provider, 1)
 
 
 def _choose_provider(device: str) -> str:

@@ -73,11 +73,8 @@ def run_study(
     analysed = []
     for stimulus, own in tqdm(matched.items(), "analysing", unit="stimulus", disable=not progress, delay=1):
         try:
-            image = (
-                segmenter.add_image(stimulus.source, options.model)
-                if isinstance(stimulus.source, Path)
-                else stimulus.source
-            )
+            source = stimulus.source
+            image = engine.keep_image(segmenter.file_of(source)) if isinstance(source, Path) else source
         except (InvalidImage, TooLarge) as error:
             raise type(error)(f"{stimulus.source}: {error}") from None
         scanpaths = [scanpath_of(trial, stimulus.name, image.size, options, notes) for trial in own]

@@ -13,7 +13,7 @@ from gazeseg.errors import InvalidRequest
 from gazeseg.gaze.viewing import Scale
 from gazeseg.masks.mask import Mask, without_overlaps
 from gazeseg.models.bundle import Bundle
-from gazeseg.models.candidates import Prompt
+from gazeseg.models.candidates import Prompt, clicked_object
 from gazeseg.segmentation import ImageInfo
 from gazeseg.study.options import Edits
 from gazeseg.study.trials import Scanpath
@@ -78,13 +78,9 @@ def edit_aois(
     for x, y in edits.add:
         if not (0 <= x < image.width and 0 <= y < image.height):
             raise InvalidRequest(f"add: {x:g},{y:g} is off the {image.width}×{image.height} image")
-        found = engine.find_objects(
-            image, bundle, Prompt(image.size, scale, 0, clicks=np.array([[x, y]]), positive=[True])
-        )
-        mask = reduce(
-            or_, (Mask.from_logits(piece.logits, *image.size) for piece in found if piece.clicked), Mask(*image.size)
-        )
-        if not mask.area:
+        prompt = Prompt(image.size, scale, 0, clicks=np.array([[x, y]]), positive=[True])
+        found = clicked_object(engine.find_objects(image, bundle, prompt))
+        if found is None or not (mask := Mask.from_logits(found.logits, *image.size)).area:
             raise InvalidRequest(f"add: the model finds no object at {x:g},{y:g}")
         # It takes its pixels from the AOI that it was clicked on, and from larger ones.
         for other in list(by_number.values()):

@@ -11,6 +11,7 @@ from transformers.utils import logging
 
 from gazeseg.models.backbones import Backbone
 from gazeseg.models.gaze.inputs import INPUT_SIDE
+from gazeseg_export.networks.gaze.hiera import sam_features
 from gazeseg_export.networks.pixels import normalise
 
 SAM = Backbone(
@@ -56,17 +57,13 @@ class FrozenEncoders(nn.Module):
     def forward(self, image: Tensor) -> BackboneFeatures:
         """`image` is (B, 512, 512, 3) bytes."""
         pixels = normalise(image)
-        fine, middle, coarse = self.sam.vision_encoder(pixels).fpn_hidden_states
+        coarse, middle, fine = (maps.permute(0, 3, 1, 2) for maps in sam_features(self.sam, pixels))
         # Layer by layer, because the model's own forward adds an attention mask of all ones when exported.
         tokens = self.dino.embeddings(F.interpolate(pixels, size=DINO_SIDE, mode="bilinear"))
         for layer in (*self.dino.encoder.layer, self.dino.layernorm):
             tokens = layer(tokens)
-        return BackboneFeatures(
-            sam=coarse + self.sam.no_memory_embedding.view(1, -1, 1, 1),
-            sam_middle=self.sam.mask_decoder.conv_s1(middle),
-            sam_fine=self.sam.mask_decoder.conv_s0(fine),
-            dino=tokens[:, 1:].transpose(1, 2).unflatten(2, (DINO_SIDE // 14, DINO_SIDE // 14)),
-        )
+        dino = tokens[:, 1:].transpose(1, 2).unflatten(2, (DINO_SIDE // 14, DINO_SIDE // 14))
+        return BackboneFeatures(coarse, middle, fine, dino)
 
 
 def _pretrained(kind: type[Sam2Model | Dinov2Model], config: Sam2Config | Dinov2Config, file: Path) -> Any:

@@ -1,0 +1,68 @@
+"""`gazeseg-export pages`: writes a data set of rendered pages."""
+
+import json
+import shutil
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import Page, sync_playwright
+from tqdm import tqdm
+
+from gazeseg_export.datasets import scenes_in
+from gazeseg_export.datasets.scene import DataError, Split
+from gazeseg_export.pages.elements import Elements
+from gazeseg_export.pages.layouts import LAYOUTS, Layout, phone
+
+DEFAULT_COUNT = 1100
+_SCREENS = ((1024, 768), (1280, 720), (1280, 800), (1366, 768), (1440, 900), (1920, 1080), (1280, 1024), (1100, 1500))
+_PHONES = ((390, 844), (430, 932), (600, 960))
+_HELD_BACK_SHARES = {"train": 1, "val": 0.04, "test": 0.06}
+_LEAST_SIDE = 8
+_BOXES = """[...document.querySelectorAll("[data-kind]")].map(element => {
+    const box = element.getBoundingClientRect();
+    return [element.dataset.kind, ...[box.left, box.top, box.right, box.bottom].map(Math.round)];
+})"""
+
+
+def render_pages(data: Sequence[Path], out: Path, count: int, splits: Collection[Split] = LAYOUTS) -> None:
+    """`count` pages to train on, and some to score on. Their pictures are the same split's photographs in `data`."""
+    if out.exists() and any(out.iterdir()):
+        raise DataError(f"{out} is not empty: choose another --out, or remove it")
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        raise DataError("pages are rendered in `chromium` or `google-chrome`, and neither is on the PATH")
+    photos = {split: [scene.image for root in data for scene in scenes_in(root, split)] for split in LAYOUTS}
+    for split in (split for split, found in photos.items() if not found):
+        raise DataError(f"--data has no {split} images to put on the pages")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"]) as browser,
+    ):
+        page = browser.new_page(offline=True)
+        for seed, (split, layouts) in enumerate(LAYOUTS.items()):
+            folder = out / f"{split}-pages"
+            folder.mkdir(parents=True)
+            if split not in splits:
+                continue
+            for number in tqdm(range(max(round(count * _HELD_BACK_SHARES[split]), 1)), split, unit="page"):
+                layout, make = (
+                    layouts[number % len(layouts)],
+                    Elements(np.random.default_rng([seed, number]), photos[split]),
+                )
+                _render(page, layout, make, folder / f"{number:04}-{layout.__name__}")
+
+
+def _render(page: Page, layout: Layout, make: Elements, stem: Path) -> None:
+    width, height = make.pick(_PHONES if layout is phone else _SCREENS)
+    page.set_viewport_size({"width": width, "height": height})
+    page.set_content(f"<!doctype html><style>{make.stylesheet()}</style>{layout(make)}")
+    page.screenshot(path=stem.with_suffix(".jpg"), quality=95)
+    labels, kinds = np.zeros((height, width), np.uint8), []
+    for kind, *box in page.evaluate(_BOXES):
+        left, top, right, bottom = np.clip(box, 0, (width, height) * 2)
+        if min(right - left, bottom - top) >= _LEAST_SIDE:
+            kinds.append(kind)
+            labels[top:bottom, left:right] = len(kinds)
+    Image.fromarray(labels).save(stem.with_suffix(".png"))
+    stem.with_suffix(".json").write_text(json.dumps(kinds))

@@ -1,0 +1,133 @@
+"""From a mask and a score per fixation to the objects that were looked at."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazeseg.models.candidates import (
+    PART_SHARE,
+    SAME_OBJECT_IOU,
+    Candidate,
+    count_bits,
+    overlaps,
+    to_bits,
+)
+from gazeseg.models.gaze.inputs import MASK_SIDE
+from gazeseg.models.inputs import unpack_logits
+
+_AGREEMENT_IOU = 0.65
+_FEWEST_VOTES = 2
+# Of a mask that is clearly smaller than another.
+_SMALLER_SHARE = 0.7
+# Of the image, for an object that counts as small.
+_SMALL_SHARE = 0.02
+# Of a mask's largest piece.
+_SPECK_SHARE = 0.05
+_LEAST_SHARE_LEFT = 0.3
+
+
+def outvote(
+    masks: NDArray[np.int8], scores: NDArray[np.float32], points: NDArray[np.float64], threshold: float
+) -> None:
+    """Gives a fixation the smaller object that most of the others see at its place.
+
+    One look at a small thing's edge may see what holds it, and would otherwise swallow the looks that got it right.
+    """
+    if len(points) <= _FEWEST_VOTES:
+        return
+    columns, rows = (points * MASK_SIDE).astype(int).clip(0, MASK_SIDE - 1).T
+    areas = count_bits(to_bits(masks))
+    covers = masks[:, rows, columns] > 0  # a row per voter, and a column per place
+    np.fill_diagonal(covers, False)
+    smaller = covers & (areas[:, None] < _SMALLER_SHARE * areas) & (scores[:, None] >= threshold)
+    votes = smaller.sum(0)
+    losers = np.flatnonzero((votes >= _FEWEST_VOTES) & (2 * votes > covers.sum(0)))
+    masks[losers] = masks[(smaller[:, losers] * scores[:, None]).argmax(0)]
+
+
+def merge_fixations(
+    masks: NDArray[np.int8], scores: NDArray[np.float32], threshold: float, clicked: Candidate | None = None
+) -> list[Candidate]:
+    """Groups fixations whose masks agree. A group is an object if its surest fixation reaches `threshold`.
+
+    So a near miss joins the object that others hit, but makes no object alone. Clicks are exact, so their
+    mask stands for every fixation that agrees with it.
+    """
+    bits = to_bits(masks)
+    areas = count_bits(bits)
+    free = areas > 0
+    objects = []
+    if clicked:
+        joins = free & (overlaps(bits, to_bits(clicked.logits[None])[0]) > SAME_OBJECT_IOU)
+        clicked.members = np.flatnonzero(joins).tolist()
+        free &= ~joins
+    for leader in np.lexsort((-areas, -scores)):
+        if scores[leader] < threshold:
+            break
+        if free[leader]:
+            others = np.flatnonzero(free)
+            members = others[overlaps(bits[others], bits[leader]) > _AGREEMENT_IOU]
+            free[members] = False
+            weights = scores[members] ** 2 + 1e-6
+            logits = unpack_logits(np.einsum("n,nij->ij", weights / weights.sum(), masks[members]))
+            objects.append(Candidate(_tidied(logits), float(scores[leader]), members.tolist()))
+    return _settle_overlaps(_absorb_parts(objects)) + ([clicked] if clicked else [])
+
+
+def _tidied(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    """With a large object's doubtful parts, which are more often its own than not, and without far specks.
+
+    A speck is a tiny piece that empty rows or columns part from the rest. It would stretch the object's box.
+    """
+    size = max(np.count_nonzero(logits > 0) / (_SMALL_SHARE * logits.size), 1)
+    logits += min(math.log10(size), 0.8)
+    inside = logits > 0
+    for lines, counts in ((logits, inside.sum(1)), (logits.T, inside.sum(0))):
+        bands = (counts == 0).cumsum()
+        areas = np.bincount(bands, counts)
+        lines[(counts > 0) & (areas[bands] < _SPECK_SHARE * areas.max())] = -2
+    return logits
+
+
+def _absorb_parts(objects: list[Candidate]) -> list[Candidate]:
+    """A mask that lies mostly within a larger one, as a face's within a person's, is part of that object."""
+    if len(objects) < 2:
+        return objects
+    bits = to_bits(np.stack([found.logits for found in objects]))
+    areas = count_bits(bits)
+    wholes: list[int] = []
+    for part in np.argsort(-areas, kind="stable").tolist():
+        shared = count_bits(bits[wholes] & bits[part])
+        around = wholes[shared.argmax()] if wholes and shared.max() > PART_SHARE * areas[part] else None
+        if around is not None and not _stands_alone(objects[part], objects[around], areas[part] / areas[around]):
+            whole = objects[around]
+            whole.logits = np.maximum(whole.logits, objects[part].logits)
+            whole.score = max(whole.score, objects[part].score)
+            whole.members += objects[part].members
+        else:
+            wholes.append(part)
+    return [objects[whole] for whole in wholes]
+
+
+def _stands_alone(part: Candidate, whole: Candidate, share: float) -> bool:
+    """Many fixations that see a clearly smaller thing are right, as with one of two animals that others see as one."""
+    return len(part.members) >= max(5, len(whole.members) / 4) and share < _SMALLER_SHARE
+
+
+def _settle_overlaps(objects: list[Candidate]) -> list[Candidate]:
+    """A cell that two masks claim goes to the surer and more often seen. One that loses most was a duplicate."""
+    if len(objects) < 2:
+        return objects
+    logits = np.stack([found.logits.ravel() for found in objects])
+    inside = logits > 0
+    contested = np.flatnonzero(inside.sum(0, dtype=np.int16) > 1)
+    support = np.log([len(found.members) for found in objects])[:, None]
+    claims = np.where(inside[:, contested], logits[:, contested] + support, 0)
+    # A close second keeps the cell too, so that no gap opens between the two when they are enlarged.
+    behind = claims.max(0) - claims
+    logits[:, contested] = np.minimum(logits[:, contested], np.where((claims > 0) & (behind > 0), 1 - behind, np.inf))
+    for found, settled in zip(objects, logits, strict=True):
+        found.logits = settled.reshape(found.logits.shape)
+    is_left = np.count_nonzero(logits > 0, 1) > _LEAST_SHARE_LEFT * np.count_nonzero(inside, 1)
+    return [found for found, kept in zip(objects, is_left, strict=True) if kept]
