@@ -5,13 +5,12 @@ import math
 from typing import Any
 
 import numpy as np
-from contourpy import contour_generator
-from numpy.typing import NDArray
 from PIL import Image
 from pycocotools import mask as coco
 
 from gazeseg.images import to_png
 from gazeseg.masks.mask import Mask
+from gazeseg.masks.outlines import outlines
 from gazeseg.masks.png import mask_png
 
 _MOST_TRACED_PIXELS = 4_000_000
@@ -42,20 +41,11 @@ def _polygons(mask: Mask) -> list[dict[str, Any]]:
         return []
     step = math.ceil(math.sqrt(width * height / _MOST_TRACED_PIXELS))
     xs, ys = np.arange(left, left + width, step), np.arange(top, top + height, step)
-    # Padding closes the outlines that touch the box.
-    samples = np.pad(mask.sampled(xs, ys).to_array().T, 1)
-    traced: Any = contour_generator(z=samples, fill_type="OuterOffset").filled(0.5, 2)
     polygons = []
-    for points, offsets in zip(*traced, strict=True):
-        rings = [
-            ((_corners(ring)[:, ::-1] - 1) * step + (left + 0.5, top + 0.5)).clip(0, (mask.width, mask.height)).tolist()
-            for ring in np.split(points, offsets[1:-1])
-        ]
-        polygons.append({"exterior": rings[0], "holes": rings[1:]})
+    for piece in outlines(mask.sampled(xs, ys)):
+        exterior, *holes = (
+            ((ring[::-1] - 0.5) * step + (left + 0.5, top + 0.5)).clip(0, (mask.width, mask.height)).tolist()
+            for ring in piece
+        )
+        polygons.append({"exterior": exterior, "holes": holes})
     return polygons
-
-
-def _corners(closed_ring: NDArray[np.float64]) -> NDArray[np.float64]:
-    leaving = np.diff(closed_ring, axis=0)
-    arriving = np.roll(leaving, 1, axis=0)
-    return closed_ring[:-1][arriving[:, 0] * leaving[:, 1] != arriving[:, 1] * leaving[:, 0]]

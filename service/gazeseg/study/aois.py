@@ -19,7 +19,7 @@ from gazeseg.study.options import Edits
 from gazeseg.study.trials import Scanpath
 
 # Among many fixations, a stray one will score high somewhere. So an AOI must be surer than one look's object.
-_LEAST_SCORE = 0.8
+_LEAST_SCORE = 0.9
 
 
 @dataclass(frozen=True)
