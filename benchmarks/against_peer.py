@@ -48,6 +48,7 @@ def main(data: Data) -> None:
         ("A new image to its masks, ms", "new", "new"),
         ("Nine fixations on a known image, ms", "known", "known"),
         ("Fixations a second, nine a request", "saturated", "saturated"),
+        ("Fixations a second, 36 a request", "pooled", "saturated"),
         ("Fixations a second, one a request", "singly", "saturated"),
     ):
         own, theirs = median["ours", case], [median[name, peers_case] for name in peers]
@@ -67,10 +68,13 @@ def _our_turn(server: Server, ours: Connection, image: bytes, scanpaths: list[Sc
     """Milliseconds a request, and at saturation a fixation."""
     nines, known = [request_for(path) for path in scanpaths], ours.upload(image)
     ones, each = [request_for([point]) for path in scanpaths for point in path], itertools.cycle(nines)
+    viewers = itertools.cycle(scanpaths)
+    pools = [request_for(point for _ in range(4) for point in next(viewers)) for _ in scanpaths]
     return {
         "new": median_ms(lambda: ours.segment(ours.upload(unseen(image)), next(each)), 3),
         "known": median_ms(lambda: ours.segment(known, next(each)), 31),
         "saturated": uvloop.run(_saturated_ms(server, known, nines)) / 9,
+        "pooled": uvloop.run(_saturated_ms(server, known, pools)) / 36,
         "singly": uvloop.run(_saturated_ms(server, known, ones)),
     }
 
