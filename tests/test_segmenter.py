@@ -166,3 +166,14 @@ def test_a_fixation_far_from_an_object_never_joins_it(segmenter):
         for found in result.objects
     ]
     assert result.background_fixations and max(gap.max() for gap in gaps if gap.min() == 0) <= result.sigma_px + 2
+
+
+def test_a_thread_can_go_on_after_the_main_one_has_ended():
+    program = f"""
+import threading, gazeseg
+segmenter = gazeseg.Segmenter(threads=2)
+def later():
+    threading.main_thread().join()
+    print(len(segmenter.segment({str(PHOTO)!r}, {[FACE, HELMET] * 3}).objects))
+threading.Thread(target=later).start()"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "2\n"

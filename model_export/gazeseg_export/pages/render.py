@@ -33,8 +33,8 @@ def render_pages(data: Sequence[Path], out: Path, count: int, splits: Collection
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         raise DataError("pages are rendered in `chromium` or `google-chrome`, and neither is on the PATH")
     photos = {split: [scene.image for root in data for scene in scenes_in(root, split)] for split in LAYOUTS}
-    for split in (split for split, found in photos.items() if not found):
-        raise DataError(f"--data has no {split} images to put on the pages")
+    if lacking := [split for split, found in photos.items() if not found]:
+        raise DataError(f"--data has no {lacking[0]} images to put on the pages")
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"]) as browser,
@@ -46,10 +46,8 @@ def render_pages(data: Sequence[Path], out: Path, count: int, splits: Collection
             if split not in splits:
                 continue
             for number in tqdm(range(max(round(count * _HELD_BACK_SHARES[split]), 1)), split, unit="page"):
-                layout, make = (
-                    layouts[number % len(layouts)],
-                    Elements(np.random.default_rng([seed, number]), photos[split]),
-                )
+                layout = layouts[number % len(layouts)]
+                make = Elements(np.random.default_rng([seed, number]), photos[split])
                 _render(page, layout, make, folder / f"{number:04}-{layout.__name__}")
 
 

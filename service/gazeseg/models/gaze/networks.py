@@ -58,7 +58,12 @@ class GazeNetworks(Networks):
             outputs = self._sessions["fixations"].run({**features, **{name: inputs[name][rows] for name in inputs}})
             return {"masks": pack_logits(outputs["masks"][:count]), "scores": outputs["scores"][:count]}
 
-        parts = [run(0)] if total <= size else list(self._pool.map(run, range(0, total, size)))
+        starts = range(0, total, size)
+        try:
+            results = self._pool.map(run, starts) if len(starts) > 1 else map(run, starts)
+        except RuntimeError:  # Python closes pools once the main thread has ended, though a caller's may go on
+            results = map(run, starts)
+        parts = list(results)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def clicks(self, features: Mapping[str, Any], inputs: Arrays) -> Arrays:
