@@ -33,7 +33,7 @@ def draw_objects(rgb: Image.Image, image: Size, objects: Iterable[tuple[int, str
         x, y, width, height = mask.bbox
         left, right = np.searchsorted(xs, (x, x + width)).tolist()
         top, bottom = np.searchsorted(ys, (y, y + height)).tolist()
-        inside = mask.contains(xs[left:right, None], ys[top:bottom]).T
+        inside = mask.sampled(xs[left:right], ys[top:bottom]).to_array()
         if not inside.any():
             continue
         padded = np.pad(inside, line)

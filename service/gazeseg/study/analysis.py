@@ -73,8 +73,10 @@ def run_study(
     analysed = []
     for stimulus, own in tqdm(matched.items(), "analysing", unit="stimulus", disable=not progress, delay=1):
         try:
-            source = stimulus.source
-            image = engine.keep_image(segmenter.file_of(source)) if isinstance(source, Path) else source
+            image = stimulus.source
+            if isinstance(image, Path):
+                data = segmenter.file_of(image)
+                image = engine.keep_image(data) if given else engine.add_image(data, bundle)
         except (InvalidImage, TooLarge) as error:
             raise type(error)(f"{stimulus.source}: {error}") from None
         scanpaths = [scanpath_of(trial, stimulus.name, image.size, options, notes) for trial in own]
