@@ -102,6 +102,7 @@ def test_non_images_are_named(data, cause):
         read_picture(data)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [10_001, 20_000])
 def test_too_many_pixels_are_refused_from_the_header(side):
     header = saved(Image.new("1", (side, side)))[:200]
@@ -110,6 +111,7 @@ def test_too_many_pixels_are_refused_from_the_header(side):
     assert read_picture(PHOTO_BYTES, 512 * 512).width == 512
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")  # Pillow sees the damage too
 @pytest.mark.parametrize("kind", FORMATS)
 @given(damage=st.lists(st.tuples(st.integers(0, 199), st.integers(0, 255)), min_size=1, max_size=5))
 def test_damaged_files_give_a_picture_or_our_own_error(kind, damage):

@@ -20,6 +20,7 @@ from gazeseg_export.datasets.osie import recover_objects
 from gazeseg_export.datasets.scene import DataError
 from gazeseg_export.export import Disagreement, compare
 from gazeseg_export.families import FAMILIES
+from gazeseg_export.pages.render import render_pages
 from gazeseg_export.plan import bundle_weights
 from gazeseg_export.training import loop
 from gazeseg_export.training.teacher import with_more_objects
@@ -100,8 +101,12 @@ def test_rendered_pages_are_labelled_and_keep_layouts_back(run, tmp_path):
     for scene in scenes["train"]:
         objects = scene.read()[1]
         assert np.unique(objects.labels).tolist() == list(range(len(objects.kinds) + 1))
-    scores = json.loads(run("evaluate", "--data", tmp_path / "pages", "--json"))
-    assert scores["Pages-glance"]["found"] > 75 and scores["Pages-blank"]["miou"] > 75
+
+    # Pages differ with the machine's fonts, so it takes enough of them that no one look decides.
+    render_pages([tmp_path / "photos"], tmp_path / "more", 400, ["test"])
+    scores = json.loads(run("evaluate", "--data", tmp_path / "more", "--json", "--only", "Pages-glance", "Pages-blank"))
+    assert scores["Pages-glance"]["cases"] > 300 and scores["Pages-glance"]["found"] > 80
+    assert scores["Pages-blank"]["cases"] > 60 and scores["Pages-blank"]["miou"] > 85
 
 
 def test_irisnet_learns_a_users_classes_and_a_wrong_export_is_caught(run, tmp_path):
