@@ -1,6 +1,7 @@
 import io
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,10 @@ def points(*pairs, **extra):
 
 
 def pixels(rle):
-    return coco.decode(rle) > 0
+    """By COCO's own decoder, whose way of handing over its array is deprecated in NumPy 2."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning)
+        return coco.decode(dict(rle)) > 0
 
 
 def iou(first, second):
@@ -63,6 +67,22 @@ def gaze(*looks, hz=250, start_ms=0):
     """Samples for (place, milliseconds) pairs. A place of None is a lost eye."""
     places = [place or (None, None) for place, ms in looks for _ in range(round(ms * hz / 1000))]
     return [{"t_ms": start_ms + index * 1000 / hz, "x": x, "y": y} for index, (x, y) in enumerate(places)]
+
+
+def looks(*places, start_ms=0):
+    """Fixations of 200 ms, every 220 ms."""
+    return [{"start_ms": start_ms + 220 * n, "duration_ms": 200, "x": x, "y": y} for n, (x, y) in enumerate(places)]
+
+
+def aoi_file(*annotations, file_name=PHOTO.name, size=(512, 512)):
+    """COCO's content, for one image."""
+    images = [{"id": 7, "file_name": file_name, "width": size[0], "height": size[1]}]
+    categories = [{"id": 1, "name": "left"}, {"id": 2, "name": "right"}]
+    return {
+        "images": images,
+        "categories": categories,
+        "annotations": [{"image_id": 7, **each} for each in annotations],
+    }
 
 
 def error_of(response, status):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from gazeseg.errors import InvalidRequest
 from gazeseg.gaze.density import density_map, density_picture
-from gazeseg.gaze.frames import Frame
+from gazeseg.gaze.frames import Frame, lie_on
 from gazeseg.gaze.viewing import Viewing, visual_scale
-from gazeseg.request import Point, locate
+from gazeseg.request import Point, count_dropped, to_pixels
 
 IMAGE = (800, 600)
 
@@ -62,12 +62,13 @@ def test_every_frame_finds_the_same_pixel(x, y, rect, units, origin):
 
 def test_points_off_the_image_are_dropped_and_never_clamped():
     sent = [(0, 0), (799.9, 599.9), (800, 10), (-0.1, 10), (None, 3), (math.nan, 3), (math.inf, 3), (1e308, 1e308)]
-    located = locate([Point(x=x, y=y) for x, y in sent], Frame(), IMAGE)
-    assert (located.indices.tolist(), located.off_image, located.invalid) == ([0, 1], 3, 3)
+    pixels = to_pixels([Point(x=x, y=y) for x, y in sent], Frame(), IMAGE)
+    assert np.flatnonzero(lie_on(pixels, IMAGE)).tolist() == [0, 1]
+    assert count_dropped(pixels, IMAGE) == {"off_image": 3, "invalid": 3}
 
 
 def test_a_bottom_left_origin_lies_on_the_image():
-    assert locate([Point(x=0, y=0)], Frame(origin="bottom-left"), IMAGE).pixels.astype(int).tolist() == [[0, 599]]
+    assert to_pixels([Point(x=0, y=0)], Frame(origin="bottom-left"), IMAGE).astype(int).tolist() == [[0, 599]]
 
 
 def test_a_screen_of_another_shape_needs_the_images_place():

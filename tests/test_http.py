@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gazeseg.api import schemas
+from gazeseg import answers
 from helpers import FACE, PHOTO, PHOTO_BYTES, SCANPATH, another_photo, error_of, photo, pixels, points, saved
 from processes import Server, wait_until
 
@@ -39,7 +39,7 @@ def test_every_way_in_gives_the_librarys_answer(pair, segmenter):
 @pytest.mark.parametrize(("mask_format", "field"), [("rle", "counts"), ("png", "png"), ("polygons", "polygons")])
 def test_answers_have_the_documented_shape(server, image_id, mask_format, field):
     answer = server.segment(image_id, **LOOK, mask_format=mask_format, density=True)
-    schemas.Segmentation.model_validate(answer)
+    answers.Segmentation.model_validate(answer)
     assert answer["mask"][field] and answer["mask"] == answer["objects"][0]["mask"] and answer["density"]["png"]
 
 

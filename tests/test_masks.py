@@ -8,8 +8,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 from pycocotools import mask as coco
 
-from gazeseg.masks.formats import encode_mask
+from gazeseg.masks.formats import decode_rle, encode_mask
 from gazeseg.masks.mask import Mask, without_overlaps
+from gazeseg_client import Event
 from helpers import pixels
 
 binary = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12))
@@ -18,7 +19,7 @@ binary = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12))
 @given(binary)
 def test_a_mask_agrees_with_coco(array):
     mask, expected = Mask.from_array(array), coco.encode(np.asfortranarray(array, np.uint8))
-    assert encode_mask(mask, "rle")["counts"] == expected["counts"].decode()
+    assert encode_mask(mask, "rle").counts == expected["counts"].decode()
     assert (mask.area, list(mask.bbox)) == (coco.area(expected), coco.toBbox(expected).tolist())
     assert np.array_equal(mask, array)
 
@@ -26,10 +27,13 @@ def test_a_mask_agrees_with_coco(array):
 @given(binary)
 def test_every_format_holds_the_same_pixels(array):
     mask = Mask.from_array(array)
-    assert np.array_equal(pixels(encode_mask(mask, "rle")), array)
-    assert np.array_equal(Image.open(io.BytesIO(base64.b64decode(encode_mask(mask, "png")["png"]))), array * 255)
+    rle = encode_mask(mask, "rle").model_dump()
+    assert np.array_equal(pixels(rle), array) and decode_rle(**rle) == mask
+    assert np.array_equal(Event({"n": 1, "type": "object", "mask": rle}).mask, array)
+    assert not mask.area or array[tuple(map(int, mask.inner_point()[::-1]))]
+    assert np.array_equal(Image.open(io.BytesIO(base64.b64decode(encode_mask(mask, "png").png))), array * 255)
     filled = np.zeros_like(array)
-    for polygon in encode_mask(mask, "polygons")["polygons"]:
+    for polygon in encode_mask(mask, "polygons").model_dump()["polygons"]:
         holes = np.any([inside(hole, array.shape) for hole in polygon["holes"]], axis=0)
         filled |= inside(polygon["exterior"], array.shape) & ~holes
     assert np.array_equal(filled, array)
@@ -73,6 +77,6 @@ def test_solving_for_crossings_equals_enlarging_the_logits(seed, width, height, 
 def test_a_huge_mask_is_traced_to_within_a_few_pixels():
     logits = np.pad(np.ones((2, 2), np.float32), 1, constant_values=-1)
     mask = Mask.from_logits(logits, 10_000, 10_000)
-    (polygon,) = encode_mask(mask, "polygons")["polygons"]
+    (polygon,) = encode_mask(mask, "polygons").model_dump()["polygons"]
     assert mask.bbox == (2500, 2500, 5000, 5000)
     assert np.allclose([np.min(polygon["exterior"], 0), np.max(polygon["exterior"], 0)], [[2500], [7500]], atol=3)

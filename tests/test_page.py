@@ -183,7 +183,7 @@ def test_the_javascript_client_decodes_masks_and_uploads_again(page, server, ima
             const { decodeMask } = await import("/static/gazeseg.js");
             return masks.map((mask) => [...decodeMask(mask)]);
         }""",
-        [encode_mask(Mask.from_array(array), "rle") for array in arrays],
+        [encode_mask(Mask.from_array(array), "rle").model_dump() for array in arrays],
     )
     assert decoded == [array.ravel().astype(int).tolist() for array in arrays]
     answer = page.evaluate(
@@ -232,7 +232,7 @@ def test_a_dropped_recording_gives_aois_that_can_be_edited_and_downloaded(page, 
         [name, text],
     )
     page.dispatch_event("body", "drop", {"dataTransfer": dropped})
-    expect(page.locator("#study-problem")).to_contain_text("--screen")
+    expect(page.locator("#study-problem")).to_contain_text("`screen`")
     page.get_by_label("Screen", exact=True).fill("1920x1080")
     page.get_by_label("Image rect").fill("704,284,512,512")
     page.get_by_role("button", name="Apply").click()
@@ -260,5 +260,8 @@ def test_gaze_on_a_web_pages_elements_gives_them(page, segmenter):
         x, y, width, height = map(round, page.locator(name).bounding_box().values())
         box = np.zeros((image.height, image.width), bool)
         box[y : y + height, x : x + width] = True
-        assert iou(segmenter.segment(image, [(x + width * 0.45, y + height * 0.3)]).mask, box) > 0.7, name
+        # Text differs with the machine's fonts, so no one look decides.
+        looks = [(x + width * across, y + height * down) for across in (0.25, 0.45, 0.75) for down in (0.3, 0.5, 0.7)]
+        assert np.mean([iou(segmenter.segment(image, [look]).mask, box) for look in looks]) > 0.7, name
+        assert iou(segmenter.segment(image, looks).mask, box) > 0.85, name
     assert not segmenter.segment(image, [(300, 700)]).objects

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gazeseg.api import schemas
+from gazeseg import answers
 from gazeseg.models.bundle import BUILT_IN
 from gazeseg.models.cfps.objects import otsu_threshold
 from helpers import FACE, HELMET, PHOTO, error_of, iou, pixels, points, public_data, saved
@@ -26,7 +26,7 @@ def test_they_are_small_and_refuse_negative_clicks(server, image_id, model):
 def test_cfps_follows_the_fixations(pair, segmenter):
     image_id = pair[0].upload(PHOTO.read_bytes())
     face, helmet = (pair[1].segment(image_id, fixations=points(place), model="cfps") for place in (FACE, HELMET))
-    schemas.Segmentation.model_validate(face)
+    answers.Segmentation.model_validate(face)
     assert (
         pixels(face["mask"])[FACE[::-1]]
         and pixels(helmet["mask"])[HELMET[::-1]]
@@ -46,7 +46,7 @@ def test_otsu_splits_between_two_heaps():
 def test_irisnets_regions_are_those_of_its_class_map(pair, tmp_path):
     image_id = pair[0].upload(PHOTO.read_bytes())
     answer = pair[1].segment(image_id, model="irisnet", class_map=True)
-    schemas.Segmentation.model_validate(answer)
+    answers.Segmentation.model_validate(answer)
     classes, class_map = (
         answer["class_map"]["classes"],
         np.asarray(Image.open(io.BytesIO(base64.b64decode(answer["class_map"]["png"])))),

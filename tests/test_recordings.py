@@ -105,8 +105,8 @@ def test_a_totals_row_is_no_fixation_but_a_participant_may_have_its_name():
     [
         ("", "empty"),
         (PHOTO.read_bytes(), "not text|not known"),
-        ("a,b\n1,2\n", "--column x="),
-        ("x,y\n1,2\n", "--column duration="),
+        ("a,b\n1,2\n", "`columns.x`"),
+        ("x,y\n1,2\n", "`columns.duration`"),
         ("x,y,duration\n", "no rows"),
         ("Title\nx,y,duration\n1,2,200\n1,left,200\n", "line 4: the column 'y'"),
         ("x;y;duration\n1;2;200\n1;2;1,250\n", "decimals or thousands"),
@@ -127,7 +127,7 @@ def test_what_cannot_be_read_is_named(data, cause):
 def test_units_and_onsets_of_a_plain_table():
     def times(text):
         return [
-            (trial.onset_ms, trial.fixations[0, :2].tolist())
+            (trial.onset_ms, list(trial.fixations[["start_ms", "duration_ms"]][0].tolist()))
             for trial in read_recording(File(Path("f"), text.encode()), ReadOptions())
         ]
 
@@ -168,8 +168,7 @@ def test_the_real_exports(segmenter):
     assert [row["aoi"] for row in tobii.tables["fixations"]] == [row["aoi"] for row in plain.tables["fixations"]]
     (analysed,) = plain.stimuli
     left, right, basket = (
-        [aoi.number for aoi in analysed.aois if aoi.mask.contains(*place)]
-        for place in ((280, 300), (650, 480), (900, 250))
+        [aoi.id for aoi in analysed.aois if aoi.mask.contains(*place)] for place in ((280, 300), (650, 480), (900, 250))
     )
     assert len(left) == len(right) == 1 and left != right != basket != left
     full = {"image_rect": (0, 0, 1920, 1080)}
@@ -190,4 +189,4 @@ def test_names_keep_their_letters_and_one_spelling(encoding):
     minus = "-" if encoding == "cp1252" else "−"
     text = f"participant,trial,duration,x,y\nZoë,1,200,{minus}9.5,3\nZOË,1.0,200,4,3\n"
     (trial,) = read_recording(File(Path("file"), text.encode(encoding)), ReadOptions())
-    assert (trial.participant, trial.name, trial.fixations[:, 2].tolist()) == ("Zoë", "1", [-9.5, 4])
+    assert (trial.participant, trial.name, trial.fixations["x"].tolist()) == ("Zoë", "1", [-9.5, 4])

@@ -1,15 +1,18 @@
 """What is done with a scanpath as a whole, before and after the network."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazeseg.gaze.drift import estimate_drift
+from gazeseg.gaze.drift import DriftEstimator
+from gazeseg.gaze.viewing import Scale
 from gazeseg.models.gaze.inputs import COMPANIONS, fixation_inputs
 from gazeseg.models.gaze.merging import merge_fixations, outvote
 
 SPOTS = np.array([[12.5, 20.5], [44.5, 14.5], [30.5, 47.5]]) / 64
-DEVIATION = np.array([0.04, 0.05])
+IMAGE, SCALE = (1000, 800), Scale(26, 2, {})
+DEGREE = SCALE.pixels_per_degree / np.array(IMAGE)
 
 
 def three_spots():
@@ -18,18 +21,30 @@ def three_spots():
     return density / density.sum()
 
 
-@given(st.floats(-1.5, 1.5), st.floats(-1.5, 1.5), st.integers(2, 300))
+def drift_of(salience, *scanpaths):
+    estimator = DriftEstimator(2, len(scanpaths))
+    for points in scanpaths:
+        estimator.add(salience, points * IMAGE, IMAGE, SCALE)
+    return estimator.estimate()
+
+
+@given(st.floats(-2.3, 2.3), st.floats(-2.3, 2.3), st.integers(2, 300))
 def test_a_shared_shift_is_found(x, y, repeats):
-    shift = DEVIATION * (x, y)
-    found, share_left = estimate_drift(three_spots(), np.repeat(SPOTS, repeats, 0) + shift, DEVIATION)
-    assert np.allclose(found, shift, atol=0.01) and share_left < 0.35
+    drift = drift_of(three_spots(), np.repeat(SPOTS, repeats, 0) + DEGREE * (x, y))
+    assert np.allclose(drift[:2], (x, y), atol=0.3) and drift.error_left_deg < 0.85
+
+
+@given(st.floats(-2.3, 2.3), st.floats(-2.3, 2.3))
+def test_several_scanpaths_find_it_more_exactly(x, y):
+    assert np.allclose(drift_of(three_spots(), *[SPOTS + DEGREE * (x, y)] * 10)[:2], (x, y), atol=0.07)
 
 
 def test_jitter_and_a_blank_image_shift_nothing():
-    jittered = np.repeat(SPOTS, 4, 0) + np.tile([[1, 1], [-1, 1], [1, -1], [-1, -1]], (3, 1)) * DEVIATION
+    jittered = np.repeat(SPOTS, 4, 0) + np.tile([[1, 1], [-1, 1], [1, -1], [-1, -1]], (3, 1)) * 1.55 * DEGREE
     for salience, points in ((three_spots(), jittered), (np.full((64, 64), 1 / 64**2), SPOTS)):
-        found, share_left = estimate_drift(salience, points, DEVIATION)
-        assert np.allclose(found, 0, atol=0.003) and share_left > 0.8
+        drift = drift_of(salience, points)
+        assert np.allclose(drift[:2], 0, atol=0.1) and drift.error_left_deg > 1.6
+    assert drift_of(three_spots(), SPOTS[:2]) is None
 
 
 @given(st.integers(0, 60))
@@ -45,8 +60,21 @@ def test_a_far_speck_goes_and_a_second_large_piece_stays():
     masks[0, 10:40, 10:40] = masks[0, 10:30, 50:70] = 40
     expected = masks[0] > 0
     masks[0, 100:102, 20:22] = masks[0, 20:22, 120:122] = 40
-    (found,) = merge_fixations(masks, np.ones(1, np.float32), 0.5)
+    (found,) = merge_fixations(masks, np.ones(1, np.float32), 0.5, np.ones(1))
     assert np.array_equal(found.logits > 0, expected)
+
+
+def test_what_few_viewers_saw_must_be_surer_but_by_small_steps():
+    masks = np.full((1, 128, 128), -40, np.int8)
+    masks[0, 10:40, 10:40] = 40
+    scores = np.linspace(0, 1, 101, dtype=np.float32)
+
+    def least_score(looks_per_viewer):
+        return next(score for score in scores if merge_fixations(masks, score[None], 0.4, np.array([looks_per_viewer])))
+
+    seen_by_one = [least_score(1 / viewers) for viewers in range(1, 16)]
+    assert seen_by_one[0] == least_score(5) == pytest.approx(0.4)
+    assert np.diff(seen_by_one).min() >= 0 and np.diff(seen_by_one).max() < 0.2 and 0.8 < seen_by_one[-1] < 0.9
 
 
 def test_one_look_that_sees_the_holder_is_outvoted_but_a_look_at_the_holder_is_not():

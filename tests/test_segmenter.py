@@ -76,10 +76,11 @@ def test_drift_is_taken_off_when_the_accuracy_is_told(segmenter):
     scanpath = np.array([(205, 102), (246, 104), (225, 125), (224, 147), (228, 110), (400, 440)]) / 2 + (500, 250)
     true = segmenter.segment(page, scanpath).mask
     untold, told = (
-        segmenter.segment(page, scanpath + np.array([55, -20]), viewing=viewing).mask
+        segmenter.segment(page, scanpath + np.array([55, -20]), viewing=viewing)
         for viewing in ({}, {"accuracy_deg": 2})
     )
-    assert iou(told, true) > 0.85 > iou(untold, true)
+    assert iou(told.mask, true) > 0.85 > iou(untold.mask, true)
+    assert untold.drift_px is None and told.drift_px == pytest.approx((55, -20), abs=12)
 
 
 def test_every_kind_of_source_gives_the_same_mask(segmenter):
@@ -165,7 +166,7 @@ def test_a_fixation_far_from_an_object_never_joins_it(segmenter):
         distance_transform_edt(~found.mask.to_array())[tuple(grid[found.fixations].astype(int).T[::-1])]
         for found in result.objects
     ]
-    assert result.background_fixations and max(gap.max() for gap in gaps if gap.min() == 0) <= result.sigma_px + 2
+    assert result.background_fixations and np.concatenate(gaps).max() <= result.sigma_px / 2 + 2
 
 
 def test_a_thread_can_go_on_after_the_main_one_has_ended():

@@ -12,12 +12,11 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 import exports
-from gazeseg import GazesegError, Mask, Segmenter
+from gazeseg import GazesegError, Mask, SceneObject, Segmenter
 from gazeseg.api import schemas
+from gazeseg.core.aoi_file import AoiFile, to_coco
 from gazeseg.study.analysis import analyze
-from gazeseg.study.aois import Aoi
-from gazeseg.study.coco import AoiFile, to_coco
-from helpers import BACKDROP, FACE, FOREHEAD, HELMET, PHOTO, ROOT, SHUTTLE, error_of, pixels
+from helpers import BACKDROP, FACE, FOREHEAD, HELMET, PHOTO, ROOT, SHUTTLE, SUIT, aoi_file, error_of, photo, pixels
 from test_cli import gazeseg
 
 HEADER = ["participant", "stimulus", "start_ms", "duration_ms", "x", "y"]
@@ -44,19 +43,14 @@ def people(tmp_path):
     ]
 
 
-def drawn(path, *annotations):
-    images = [{"id": 7, "file_name": f"dir/{PHOTO.stem}.PNG", "width": 512, "height": 512}]
-    categories = [{"id": 1, "name": "left"}, {"id": 2, "name": "right"}]
-    path.write_text(
-        json.dumps(
-            {
-                "images": images,
-                "categories": categories,
-                "annotations": [{"image_id": 7, **each} for each in annotations],
-            }
-        )
-    )
+def drawn(path, *annotations, file_name=f"dir/{PHOTO.stem}.PNG"):
+    path.write_text(json.dumps(aoi_file(*annotations, file_name=file_name)))
     return path
+
+
+def rows_in(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
 
 
 def test_the_measures_on_aois_drawn_elsewhere(run, tmp_path):
@@ -89,9 +83,7 @@ def test_the_measures_on_aois_drawn_elsewhere(run, tmp_path):
 def test_the_command_writes_its_files_and_never_overwrites_unasked(people, tmp_path):
     out = tmp_path / "results"
     assert gazeseg("analyze", *people, "--stimuli", PHOTO.parent, "--out", out).returncode == 0
-    with (out / "fixations.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    assert [row["aoi"] for row in rows] == ["1", "1", rows[2]["aoi"], "", "1", "1", rows[6]["aoi"]]
+    assert [row["aoi"] for row in rows_in(out / "fixations.csv")] == ["1", "1", "2", "", "1", "1", "3"]
     labels, annotations = (
         np.asarray(Image.open(out / "labels/astronaut.png")),
         json.loads((out / "aois.json").read_text())["annotations"],
@@ -124,9 +116,20 @@ def test_the_command_writes_its_files_and_never_overwrites_unasked(people, tmp_p
     ]
 
 
-def test_the_order_of_files_does_not_matter_and_frozen_aois_stay(run, people, tmp_path):
+def test_neither_the_order_nor_the_names_of_the_files_change_the_aois(run, tmp_path):
+    """Files and trials are sorted by name, so it takes other names to pool the fixations in another order."""
+    random = np.random.default_rng(0)
+    scanpaths = [random.normal([place] * 4, 6).tolist() for place in (SHUTTLE, HELMET, FACE)]
+
+    def aois(names):
+        files = [recording(tmp_path / f"{who}.csv", who, *path) for who, path in zip(names, scanpaths, strict=True)]
+        return run(files, PHOTO).coco()["annotations"]
+
+    assert len(aois("abc")) == 3 and aois("abc") == aois("cba") == aois("bca")
+
+
+def test_frozen_aois_stay_when_participants_are_added(run, people, tmp_path):
     first = run(people, PHOTO)
-    assert dict(first.files()) == dict(run(people[::-1], PHOTO).files())
     first.write(tmp_path / "out")
     later = run(
         [*people, recording(tmp_path / "c.csv", "C", (30, 150), FACE)],
@@ -140,16 +143,17 @@ def test_the_order_of_files_does_not_matter_and_frozen_aois_stay(run, people, tm
 
 @given(arrays(bool, (9, 6)).filter(np.any))
 def test_aois_survive_their_file(array):
-    aois = [Aoi(5, Mask.from_array(array), "name", 0.5)]
-    assert (
-        AoiFile.read(json.dumps(to_coco({"a.png": ((6, 9), aois)}, "")).encode()).aois_of("a.png", (6, 9), False)
-        == aois
+    mask = Mask.from_array(array)
+    aois = [SceneObject(5, mask, "drawn", 0.5, "name", mask=mask)]
+    assert AoiFile.read(json.dumps(to_coco({"a.png": ((6, 9), aois)}, "")).encode()).aois_of("a.png", (6, 9)) == (
+        aois,
+        [],
     )
 
 
 def test_a_file_of_format_1_opens():
-    (aoi,) = AoiFile.read((ROOT / "tests/stored/aois-1.json").read_bytes()).aois_of("a.png", (6, 4), False)
-    assert (aoi.number, aoi.name, aoi.mask.bbox, aoi.mask.area) == (3, "cup", (1, 1, 3, 2), 6)
+    (aoi,), _ = AoiFile.read((ROOT / "tests/stored/aois-1.json").read_bytes()).aois_of("a.png", (6, 4))
+    assert (aoi.id, aoi.name, aoi.mask.bbox, aoi.mask.area) == (3, "cup", (1, 1, 3, 2), 6)
 
 
 def test_stimuli_are_matched_by_name(run, tmp_path):
@@ -165,7 +169,7 @@ def test_stimuli_are_matched_by_name(run, tmp_path):
         results = run(*arguments, **options)
         return [row["stimulus"] for row in results.tables["fixations"]], " ".join(results.notes)
 
-    with pytest.raises(GazesegError, match=r"three\.jpg.*--skip-missing"):
+    with pytest.raises(GazesegError, match=r"three\.jpg.*`skip_missing`"):
         run(files, images)
     stimuli, notes = shown(files, images, skip_missing=True)
     assert stimuli == ["One.jpg", "two.jpg"] and "three.jpg" in notes
@@ -180,19 +184,31 @@ def test_stimuli_are_matched_by_name(run, tmp_path):
 @pytest.mark.parametrize(
     ("export", "options", "flag"),
     [
-        (exports.gazepoint, {}, "--screen"),
-        (exports.gazepoint, {"screen": (1920, 1080)}, "--image-rect .*704,284,512,512"),
-        (exports.smi, {}, "--image-rect"),
-        (lambda: ({"a.csv": "x,y,duration\n0.5,0.5,200"}, {}), {}, "--units"),
-        (lambda: ({"a.csv": "start_timestamp,duration,norm_pos_x,norm_pos_y\n1,200,0.5,0.5"}, {}), {}, "--fixed-view"),
+        (exports.gazepoint, {}, "`screen`"),
+        (exports.gazepoint, {"screen": (1920, 1080)}, "`image_rect`.*704,284,512,512"),
+        (exports.smi, {}, "`image_rect`"),
+        (lambda: ({"a.csv": "x,y,duration\n0.5,0.5,200"}, {}), {}, "`units`"),
+        (lambda: ({"a.csv": "start_timestamp,duration,norm_pos_x,norm_pos_y\n1,200,0.5,0.5"}, {}), {}, "`fixed_view`"),
         (exports.plain, {"edits": {"drop": [9]}}, "no AOI 9"),
         (exports.plain, {"edits": {"name": {1: "x", 2: "x"}}}, "two AOIs"),
         (exports.plain, {"sreen": (1, 1)}, "sreen: unknown"),
     ],
 )
 def test_what_cannot_be_known_is_asked_for(run, tmp_path, export, options, flag):
-    with pytest.raises(GazesegError, match=flag):
+    with pytest.raises(GazesegError, match=flag) as refusal:
         run(exports.write(tmp_path, export()[0]), PHOTO, **options)
+    assert " --" not in str(refusal.value)
+
+
+def test_the_command_names_its_flags(tmp_path):
+    def advice(files, *flags):
+        return gazeseg(
+            "analyze", *exports.write(tmp_path, files), "--stimuli", PHOTO, "--out", tmp_path / "out", *flags
+        ).stderr
+
+    assert "pass --screen" in advice(exports.gazepoint()[0])
+    assert "--column x=NAME, --column y=NAME" in advice({"own.csv": "a,b\n1,2"})
+    assert "--aois: not a COCO file" in advice(exports.plain()[0], "--aois", PHOTO)
 
 
 def test_a_wrong_frame_is_reported(run, people):
@@ -223,7 +239,7 @@ def test_over_http(pair, run, tmp_path):
         url, files=parts | {"aois": json.dumps(answer["aois"])}, headers={"Accept": "application/zip"}
     )
     assert zipfile.ZipFile(io.BytesIO(packed.content)).read("metrics.csv") == dict(expected.files())["metrics.csv"]
-    assert "--screen" in error_of(pair[1].http.post(url, files={"recording": path.read_bytes()}), 422)["message"]
+    assert "`screen`" in error_of(pair[1].http.post(url, files={"recording": path.read_bytes()}), 422)["message"]
     damaged = answer["aois"] | {
         "annotations": [{"image_id": 1, "segmentation": {"size": [512, 512], "counts": "zzzzzzzzzzzz0"}}]
     }
@@ -240,3 +256,109 @@ def test_given_aois_need_no_encoding(tmp_path, segmenter):
         again = analyze(files, PHOTO, aois=tmp_path / "aois.json", segmenter=fresh)
         assert again.tables == found.tables and "report.html" in dict(again.files())
         assert not fresh.engine.store.has_features(again.stimuli[0].image.id, fresh.catalogue.default.version)
+
+
+def test_a_long_gap_ends_a_visit_and_time_before_the_onset_does_not_count(run, tmp_path):
+    aois = drawn(tmp_path / "drawn.json", {"name": "a", "bbox": [0, 0, 100, 100]})
+    times = {"gap": [(0, 200), (10_000, 200)], "blink": [(0, 200), (700, 200)], "early": [(-1500, 400), (-900, 1000)]}
+    rows = [(who, start, ms, 50, 50) for who, own in times.items() for start, ms in own]
+    (tmp_path / "a.csv").write_text(exports.table(["participant", "start_ms", "duration_ms", "x", "y"], rows))
+    tables = run(tmp_path / "a.csv", PHOTO, aois=aois).tables
+    shown = ("visits", "dwell_ms", "total_fixation_ms", "first_fixation_ms", "time_to_first_fixation_ms")
+    assert {row["participant"]: [row[name] for name in shown] for row in tables["metrics"]} == {
+        "gap": [2, 400, 400, 200, 0],
+        "blink": [1, 900, 400, 200, 0],
+        "early": [1, 100, 100, 100, 0],
+    }
+    early = [
+        (row["start_ms"], row["duration_ms"], row["aoi"])
+        for row in tables["fixations"]
+        if row["participant"] == "early"
+    ]
+    assert early == [(-1500, 400, None), (0, 100, "a")] and not tables["transitions"]
+
+
+def test_viewers_who_agree_find_what_one_does(run, tmp_path):
+    grid = (np.indices((6, 6)).reshape(2, -1).T * 85.0 + 40).tolist()
+    files = [recording(tmp_path / f"{who}.csv", who, *grid) for who in "abcd"]
+    counts = [len(run(files[:count], PHOTO).tables["summary"]) for count in (1, 2, 3, 4)]
+    assert min(counts) >= counts[0] >= 3
+
+
+def test_no_edit_guts_an_aoi_unasked(run, people, tmp_path):
+    aois = drawn(tmp_path / "drawn.json", {"name": "Room", "bbox": [0, 0, 512, 512]})
+    with pytest.raises(GazesegError, match=r"150,330 is all or most of AOI Woman.*drop 1"):
+        run(people, PHOTO, edits={"name": {1: "Woman"}, "add": [SUIT]})
+    before = run(people, PHOTO).tables["summary"][0]["area_px"]
+    replaced = run(people, PHOTO, edits={"add": [SUIT], "drop": [1]}).tables["summary"]
+    assert [row["aoi"] for row in replaced] == ["2", "3", "4"] and replaced[-1]["area_px"] > before / 2
+    assert run(people, PHOTO, edits={"add": [SUIT], "merge": [[1, 4]]}).tables["summary"][0]["area_px"] >= before
+    cut_out = run(people, PHOTO, aois=aois, edits={"add": [HELMET]})
+    assert sum(row["area_px"] for row in cut_out.tables["summary"]) == 512**2 and "AOI Room keeps" in cut_out.notes[0]
+
+
+def test_drawn_aois_never_vanish_in_silence(run, people, tmp_path):
+    def with_aois(*annotations, **options):
+        return run(people, PHOTO, aois=drawn(tmp_path / "drawn.json", *annotations, **options))
+
+    boxes = {"left": [0, 0, 50, 50], "right": [50, 0, 50, 50], "row": [0, 0, 100, 50], "away": [600, 0, 50, 50]}
+    results = with_aois(*({"name": name, "bbox": box} for name, box in boxes.items()))
+    assert [row["aoi"] for row in results.tables["summary"]] == ["left", "right"]
+    assert "row of" in results.notes[0] and "covered" in results.notes[0] and "away of" in results.notes[1]
+    with pytest.raises(GazesegError, match=r"0\.\.1.*multiply x by 512"):
+        with_aois({"bbox": [0.1, 0.1, 0.3, 0.3]})
+    with pytest.raises(GazesegError, match=r"no image called astronaut\.jpg, only cat\.jpg"):
+        with_aois({"bbox": [0, 0, 50, 50]}, file_name="cat.jpg")
+    highest = with_aois({"aoi": 65_535, "bbox": [0, 0, 50, 50]}, {"bbox": [100, 0, 50, 50]})
+    assert np.unique(Image.open(io.BytesIO(dict(highest.files())["labels/astronaut.png"]))).tolist() == [0, 1, 65_535]
+
+
+def test_overwriting_removes_only_our_files_and_keeps_the_replaced_aois(run, people, tmp_path):
+    out, other = tmp_path / "out", shutil.copy(PHOTO, tmp_path / "other.jpg")
+    (out / "labels").mkdir(parents=True)
+    (out / "labels/hand_drawn.png").write_bytes(b"mine")
+    run(people, other, correct_drift=True).write(out)
+    first = (out / "aois.json").read_bytes()
+    kept = run(people, other, aois=out / "aois.json", edits={"drop": [1]}).write(out, overwrite=True)
+    assert kept.read_bytes() == first and not (out / "drift.csv").exists()
+    assert run(people, PHOTO).write(out, overwrite=True) != kept and kept.read_bytes() == first
+    assert sorted(path.name for path in (out / "labels").iterdir()) == ["astronaut.png", "hand_drawn.png"]
+    photo().save(out / "labels/astronaut.png")
+    with pytest.raises(GazesegError, match="is an input"):
+        run(people, out / "labels/astronaut.png").write(out, overwrite=True)
+
+
+def test_flags_win_over_the_study_file(people, tmp_path):
+    (tmp_path / "study.toml").write_text("""
+        viewing = { monitor_diagonal_cm = 61, distance_cm = 65 }
+        per_participant.A = { distance_cm = 40, accuracy_deg = 1.2 }
+        per_stimulus."Slide 3" = { file = "astronaut.jpg", name = { 1 = "Pilot" } }""")
+    flags = ["--study", tmp_path / "study.toml", "--pixels-per-degree", 31, "--name", "ASTRONAUT:2=Helmet"]
+    done = gazeseg("analyze", *people, "--stimuli", PHOTO, "--out", tmp_path / "out", *flags)
+    assert done.returncode == 0, done.stderr
+    assert "was 31.0 image pixels" in (tmp_path / "out/report.html").read_text()
+    assert [row["accuracy_deg"] for row in rows_in(tmp_path / "out/quality.csv")] == ["1.2", "0.5"]
+    assert [row["aoi"] for row in rows_in(tmp_path / "out/summary.csv")][:2] == ["Pilot", "Helmet"]
+
+
+def test_drift_is_taken_off_each_recording_only_when_asked(run, segmenter, tmp_path):
+    page = Image.new("RGB", (1024, 768), "grey")
+    page.paste(photo().resize((256, 256)), (500, 250))
+    page.save(image := tmp_path / "page.png")
+    true = np.array([(205, 102), (246, 104), (225, 125), (224, 147), (228, 110), (400, 440)]) / 2 + (500, 250)
+    shifts = {"a": (55, -20), "b": (-50, 25)}
+    files = [
+        recording(tmp_path / f"{who}.csv", who, *(true + shift).tolist(), stimulus=image.name)
+        for who, shift in shifts.items()
+    ]
+    viewing = {"accuracy_deg": 2}
+
+    unasked = run(files[0], image, viewing=viewing)
+    declined = segmenter.segment(image, true + shifts["a"], viewing=viewing, correct_drift=False)
+    assert [aoi.mask for aoi in unasked.stimuli[0].aois] == [found.mask for found in declined.objects]
+    assert "drift" not in unasked.tables and declined.drift_px is None
+
+    tables = run(files, image, correct_drift=True).tables
+    assert np.allclose([(row["x_px"], row["y_px"]) for row in tables["drift"]], list(shifts.values()), atol=16)
+    assert [row["aoi"] for row in tables["fixations"]] == [*"111112"] * 2
+    assert [(row["x"], row["y"]) for row in tables["fixations"][:6]] == list(map(tuple, true + shifts["a"]))

@@ -21,6 +21,7 @@ export class GazesegError extends Error {
     constructor(code: string, message: string, status: number);
     code: string;
     status: number;
+    retryAfterMs: number;
 }
 export class Client {
     /** @param {string} [url] @param {{apiKey?: string, retryMs?: number}} [options] */
@@ -42,12 +43,16 @@ export class Client {
     }>;
     /** @param {Blob} file @returns {Promise<UploadedImage>} */
     upload(file: Blob): Promise<UploadedImage>;
+    /** The file of an image that this client uploaded. @param {string} id @returns {(Blob & {name?: string}) | undefined} */
+    fileOf(id: string): (Blob & {
+        name?: string;
+    }) | undefined;
     /** The upright image, which any browser can show. @param {string} id @returns {Promise<Blob>} */
     picture(id: string): Promise<Blob>;
     /**
      * @param {UploadedImage} image
      * @param {Setup & {fixations?: (Point & {duration_ms?: number})[], clicks?: Click[], density?: boolean,
-     *   class_map?: boolean}} request
+     *   class_map?: boolean, correct_drift?: boolean}} request
      * @returns {Promise<Segmentation>}
      */
     segment(image: UploadedImage, request: Setup & {
@@ -57,15 +62,10 @@ export class Client {
         clicks?: Click[];
         density?: boolean;
         class_map?: boolean;
+        correct_drift?: boolean;
     }): Promise<Segmentation>;
-    /**
-     * @param {UploadedImage} image
-     * @param {Setup & {dwell_ms?: number, detector?: "auto" | "velocity" | "dwell"}} [options]
-     */
-    startSession(image: UploadedImage, options?: Setup & {
-        dwell_ms?: number;
-        detector?: "auto" | "velocity" | "dwell";
-    }): Promise<Session>;
+    /** @param {UploadedImage} image @param {SessionOptions} [options] */
+    startSession(image: UploadedImage, options?: SessionOptions): Promise<Session>;
     /**
      * AOIs and their measures from a tracker's export. `options` are those of a study file.
      * @param {UploadedImage} image @param {File} recording @param {Record<string, unknown>} [options]
@@ -82,12 +82,27 @@ export class Client {
      * @param {string} method @param {string} path @param {BodyInit} [body] @param {string} [accept]
      */
     fetch(method: string, path: string, body?: BodyInit, accept?: string): Promise<Response>;
+    /**
+     * Tries once.
+     * @param {string} method @param {string} path @param {BodyInit} [body]
+     * @param {{accept?: string, timeoutMs?: number}} [options]
+     */
+    attempt(method: string, path: string, body?: BodyInit, { accept, timeoutMs }?: {
+        accept?: string;
+        timeoutMs?: number;
+    }): Promise<Response>;
     #private;
 }
-/** Messages are kept until the server acknowledges them, so a reconnection loses and repeats nothing. */
+/**
+ * Loses and repeats nothing, through lost connections and restarts of the server.
+ *
+ * One loop does one step at a time, and every step can be repeated, so all failures are met in one place. A server
+ * that has lost the session gets it again under its id, and then all of its messages. Those give the same events,
+ * which are checked against the first ones and not passed on twice.
+ */
 export class Session {
-    /** @param {Client} client @param {string} id */
-    constructor(client: Client, id: string);
+    /** @param {Client} client @param {string} id @param {Origin} [origin] */
+    constructor(client: Client, id: string, origin?: Origin);
     id: string;
     link: string;
     /**
@@ -182,8 +197,9 @@ export type Outline = {
     mask: RleMask;
     bbox: [number, number, number, number];
     area: number;
-    score: number;
+    score: number | null;
     clicked: boolean;
+    name?: string | null;
     label?: string;
 };
 /**
@@ -200,6 +216,7 @@ export type Fixation = {
  */
 export type SessionFixation = Fixation & {
     object: number | null;
+    name: string | null;
     image_id: string;
 };
 /**
@@ -219,6 +236,7 @@ export type Segmentation = {
     background_fixations: number[];
     ignored: Record<string, number>;
     assumed: Record<string, unknown>;
+    drift_px: [number, number] | null;
     density?: {
         png: string;
     };
@@ -248,6 +266,8 @@ export type Message = {
     frame?: Frame;
     viewing?: Viewing;
     image_id?: string;
+    stimulus?: string;
+    aois?: object;
     flush?: boolean;
 };
 /**
@@ -264,12 +284,15 @@ export type SessionEvent = {
 } & SessionFixation) | {
     type: "enter" | "dwell";
     object: number;
+    name: string | null;
     t_ms: number;
 } | {
     type: "leave";
     object: number;
+    name: string | null;
     t_ms: number;
     to: number | null;
+    to_name: string | null;
 } | {
     type: "view";
     image_id: string;
@@ -285,3 +308,38 @@ export type SessionEvent = {
  * A client for a gazeseg server. `npm run types` checks this file and writes gazeseg.d.ts from it.
  */
 export type Status = "connected" | "reconnecting" | "ended" | "lost";
+/**
+ * `aois` are named targets, as a COCO file's content.
+ */
+export type SessionOptions = Setup & {
+    dwell_ms?: number;
+    detector?: "auto" | "velocity" | "dwell";
+    aois?: object;
+    stimulus?: string;
+    only_aois?: boolean;
+};
+/**
+ * How a session was started.
+ */
+export type Origin = {
+    options: SessionOptions & {
+        image_id: string;
+    };
+    file?: Blob;
+};
+/**
+ * A message, or a call that must wait for the messages before it. `values` are samples: time, x, y, time, …
+ */
+export type Item = {
+    values?: number[];
+    message?: Message;
+    file?: Blob;
+    seq?: number;
+    isReplayMark?: boolean;
+    call?: {
+        method: string;
+        query?: string;
+    };
+    resolve?: (answer: any) => void;
+    reject?: (error: unknown) => void;
+};

@@ -10,29 +10,37 @@
  *   screen?: [number, number], image_rect?: [number, number, number, number]}} Frame
  * @typedef {{viewing?: Viewing, frame?: Frame, model?: string}} Setup
  * @typedef {{id: string, width: number, height: number, file?: Blob}} UploadedImage
- * @typedef {{id: number, mask: RleMask, bbox: [number, number, number, number], area: number, score: number,
- *   clicked: boolean, label?: string}} Outline
+ * @typedef {{id: number, mask: RleMask, bbox: [number, number, number, number], area: number,
+ *   score: number | null, clicked: boolean, name?: string | null, label?: string}} Outline
  * @typedef {{start_ms: number, duration_ms: number, x: number, y: number}} Fixation
- * @typedef {Fixation & {object: number | null, image_id: string}} SessionFixation
+ * @typedef {Fixation & {object: number | null, name: string | null, image_id: string}} SessionFixation
  * @typedef {{image_id: string, model: string, width: number, height: number, sigma_px: number, mask: RleMask,
  *   objects: (Outline & {fixations: number[], duration_ms: number})[], background_fixations: number[],
- *   ignored: Record<string, number>, assumed: Record<string, unknown>, density?: {png: string},
- *   class_map?: {png: string, classes: string[]}}} Segmentation
+ *   ignored: Record<string, number>, assumed: Record<string, unknown>, drift_px: [number, number] | null,
+ *   density?: {png: string}, class_map?: {png: string, classes: string[]}}} Segmentation
  * @typedef {Segmentation & {fixations: SessionFixation[], last_event: number}} Summary
  * @typedef {{samples?: (Point & {t_ms: number})[], fixations?: Fixation[], clicks?: Click[], object?: number,
- *   replace?: boolean, frame?: Frame, viewing?: Viewing, image_id?: string, flush?: boolean}} Message
+ *   replace?: boolean, frame?: Frame, viewing?: Viewing, image_id?: string, stimulus?: string, aois?: object,
+ *   flush?: boolean}} Message
  * @typedef {{n: number} & (
  *   | {type: "object", object: number, image_id: string} & Outline
  *   | {type: "fixation"} & SessionFixation
- *   | {type: "enter" | "dwell", object: number, t_ms: number}
- *   | {type: "leave", object: number, t_ms: number, to: number | null}
+ *   | {type: "enter" | "dwell", object: number, name: string | null, t_ms: number}
+ *   | {type: "leave", object: number, name: string | null, t_ms: number, to: number | null, to_name: string | null}
  *   | {type: "view", image_id: string, width: number, height: number, sigma_px: number}
  *   | {type: "error", code: string, message: string})} SessionEvent
  * @typedef {"connected" | "reconnecting" | "ended" | "lost"} Status
+ * @typedef {Setup & {dwell_ms?: number, detector?: "auto" | "velocity" | "dwell", aois?: object, stimulus?: string,
+ *   only_aois?: boolean}} SessionOptions  `aois` are named targets, as a COCO file's content.
+ * @typedef {{options: SessionOptions & {image_id: string}, file?: Blob}} Origin  How a session was started.
  */
 
 const PASSING = [0, 429, 502, 503, 504];
-const SAMPLES_PER_MESSAGE = 5000;
+const VALUES_PER_MESSAGE = 3 * 5000;
+const MOST_UNACKNOWLEDGED = 64;
+// A healthy server can be this slow, with a new image or the largest message.
+const LEAST_TIMEOUT_MS = 3000;
+const CLOSE = { ended: 1000, tooLarge: 1009, tryAgain: 1013, notFound: 4404 };
 
 export class GazesegError extends Error {
   /** @param {string} code @param {string} message @param {number} status 0 if there was no answer */
@@ -41,10 +49,42 @@ export class GazesegError extends Error {
     this.name = "GazesegError";
     this.code = code;
     this.status = status;
+    this.retryAfterMs = 0;
+  }
+}
+
+/** Pauses that grow, until the time allowed since the last success is spent. */
+class Retries {
+  #allowedMs;
+  #since = Date.now();
+  #pauseMs = 100;
+  /** @type {GazesegError | undefined} */ lastError;
+
+  /** @param {number} allowedMs */
+  constructor(allowedMs) {
+    this.#allowedMs = allowedMs;
+  }
+
+  get elapsedMs() {
+    return Date.now() - this.#since;
+  }
+
+  reset() {
+    [this.#since, this.#pauseMs, this.lastError] = [Date.now(), 100, undefined];
+  }
+
+  /** Throws the error if there is no time left. @param {GazesegError} error */
+  async wait(error) {
+    const pauseMs = Math.max(this.#pauseMs, error.retryAfterMs);
+    if (this.elapsedMs + pauseMs > this.#allowedMs) throw error;
+    [this.lastError, this.#pauseMs] = [error, Math.min(2 * this.#pauseMs, 1000)];
+    await sleep(pauseMs);
   }
 }
 
 export class Client {
+  /** @type {Map<string, Blob | WeakRef<Blob>>} */ #files = new Map();
+
   /** @param {string} [url] @param {{apiKey?: string, retryMs?: number}} [options] */
   constructor(url = "http://127.0.0.1:8000", { apiKey = "", retryMs = 15000 } = {}) {
     this.url = url.replace(/\/+$/, "");
@@ -59,7 +99,16 @@ export class Client {
 
   /** @param {Blob} file @returns {Promise<UploadedImage>} */
   async upload(file) {
-    return { ...(await (await this.fetch("POST", "/v1/images", file)).json()), file };
+    const image = await (await this.fetch("POST", "/v1/images", file)).json();
+    // A file that the user picked lies on disk. Any other is in memory, and is known only while the user holds it.
+    this.#files.set(image.id, "name" in file ? file : new WeakRef(file));
+    return { ...image, file };
+  }
+
+  /** The file of an image that this client uploaded. @param {string} id @returns {(Blob & {name?: string}) | undefined} */
+  fileOf(id) {
+    const file = this.#files.get(id);
+    return file instanceof WeakRef ? file.deref() : file;
   }
 
   /** The upright image, which any browser can show. @param {string} id @returns {Promise<Blob>} */
@@ -70,20 +119,18 @@ export class Client {
   /**
    * @param {UploadedImage} image
    * @param {Setup & {fixations?: (Point & {duration_ms?: number})[], clicks?: Click[], density?: boolean,
-   *   class_map?: boolean}} request
+   *   class_map?: boolean, correct_drift?: boolean}} request
    * @returns {Promise<Segmentation>}
    */
   async segment(image, request) {
     return (await this.#about(image, `/v1/images/${image.id}/segment`, JSON.stringify(request))).json();
   }
 
-  /**
-   * @param {UploadedImage} image
-   * @param {Setup & {dwell_ms?: number, detector?: "auto" | "velocity" | "dwell"}} [options]
-   */
+  /** @param {UploadedImage} image @param {SessionOptions} [options] */
   async startSession(image, options = {}) {
-    const created = await this.#about(image, "/v1/sessions", JSON.stringify({ ...options, image_id: image.id }));
-    return this.join((await created.json()).id);
+    const body = JSON.stringify({ stimulus: this.fileOf(image.id)?.name, ...options, image_id: image.id });
+    const { id } = await (await this.#about(image, "/v1/sessions", body)).json();
+    return new Session(this, id, { options: JSON.parse(body), file: image.file });
   }
 
   /**
@@ -114,19 +161,34 @@ export class Client {
    * @param {string} method @param {string} path @param {BodyInit} [body] @param {string} [accept]
    */
   async fetch(method, path, body, accept = "*/*") {
-    const deadline = Date.now() + this.retryMs;
+    const retries = new Retries(this.retryMs);
+    for (;;) {
+      try {
+        return await this.attempt(method, path, body, { accept });
+      } catch (error) {
+        if (!isPassing(error)) throw error;
+        await retries.wait(error);
+      }
+    }
+  }
+
+  /**
+   * Tries once.
+   * @param {string} method @param {string} path @param {BodyInit} [body]
+   * @param {{accept?: string, timeoutMs?: number}} [options]
+   */
+  async attempt(method, path, body, { accept = "*/*", timeoutMs } = {}) {
     const headers = new Headers(this.apiKey ? { Authorization: `Bearer ${this.apiKey}` } : {});
     headers.set("Accept", accept);
-    for (let pause = 100; ; pause = Math.min(2 * pause, 1000)) {
-      const response = await fetch(this.url + path, { method, body, headers }).catch(() => null);
-      if (response?.ok) return response;
-      const status = response?.status ?? 0;
-      const { code = status ? "http_error" : "unreachable", message = `no usable answer from ${this.url}` } =
-        (await response?.json().catch(() => null))?.error ?? {};
-      const wait = Math.max(pause, 1000 * Number(response?.headers.get("Retry-After")) || 0);
-      if (!PASSING.includes(status) || Date.now() + wait > deadline) throw new GazesegError(code, message, status);
-      await sleep(wait);
-    }
+    const signal = timeoutMs ? AbortSignal.timeout(timeoutMs) : null;
+    const response = await fetch(this.url + path, { method, body, headers, signal }).catch(() => null);
+    if (response?.ok) return response;
+    const status = response?.status ?? 0;
+    const { code = status ? "http_error" : "unreachable", message = `no usable answer from ${this.url}` } =
+      (await response?.json().catch(() => null))?.error ?? {};
+    const error = new GazesegError(code, message, status);
+    error.retryAfterMs = 1000 * Number(response?.headers.get("Retry-After")) || 0;
+    throw error;
   }
 
   /**
@@ -144,28 +206,85 @@ export class Client {
   }
 }
 
-/** Messages are kept until the server acknowledges them, so a reconnection loses and repeats nothing. */
+/**
+ * A message, or a call that must wait for the messages before it. `values` are samples: time, x, y, time, …
+ * @typedef {{values?: number[], message?: Message, file?: Blob, seq?: number, isReplayMark?: boolean,
+ *   call?: {method: string, query?: string}, resolve?: (answer: any) => void, reject?: (error: unknown) => void}} Item
+ */
+
+/** What a session has yet to send, and what it has sent, in case the server loses the session. */
+class Outbox {
+  /** @type {Item[]} */ waiting = [];
+  /** @type {Item[] | null} */ #history;
+
+  /** @param {boolean} keepsHistory */
+  constructor(keepsHistory) {
+    this.#history = keepsHistory ? [] : null;
+  }
+
+  /** @param {boolean} [hasCounted] */
+  take(hasCounted = true) {
+    const item = /** @type {Item} */ (this.waiting.shift());
+    if (this.#history && hasCounted && item.values) addValues(this.#history, item.values);
+    if (this.#history && hasCounted && item.message) this.#history.push({ message: item.message, file: item.file });
+    return item;
+  }
+
+  /** All that was sent waits again, and after it a mark. */
+  rewind() {
+    const again = this.#history ?? [];
+    // A call that was under way may have counted.
+    if (this.waiting[0]?.seq) again.push({ ...this.waiting.shift(), seq: undefined });
+    // The empty message's acknowledgement comes after all events so far.
+    if (!this.waiting.some((item) => item.isReplayMark)) again.push({ message: {} }, { isReplayMark: true });
+    [this.waiting, this.#history] = [again.concat(this.waiting), []];
+  }
+}
+
+/**
+ * Loses and repeats nothing, through lost connections and restarts of the server.
+ *
+ * One loop does one step at a time, and every step can be repeated, so all failures are met in one place. A server
+ * that has lost the session gets it again under its id, and then all of its messages. Those give the same events,
+ * which are checked against the first ones and not passed on twice.
+ */
 export class Session {
   #client;
   #path;
+  #origin;
+  #outbox;
+  #retries;
   #sender = Math.random().toString(36).slice(2);
   #seq = 0;
-  #posts = 0;
   #after = 0;
-  #closed = false;
+  #isRunning = false;
+  #isClosed = false;
+  #isLost = false;
+  #needsSocket = false;
+  #hasHeardAll = false;
+  #mayBeHeld = false;
+  #wake = () => {};
+  /** @type {unknown} */ #failure;
+  /** @type {Summary | undefined} */ #result;
+  /** @type {{id?: string, file?: Blob}} */ #shown;
   /** @type {WebSocket | undefined} */ #socket;
-  /** @type {(Point & {t_ms: number})[]} */ #samples = [];
+  /** @type {CloseEvent | undefined} */ #closeEvent;
   /** @type {{seq: number, text: string}[]} */ #unacknowledged = [];
-  /** @type {(() => void)[]} */ #draining = [];
+  /** @type {SessionEvent[]} kept by the session's owner */ #events = [];
+  /** @type {string[]} the events that a replay has yet to give, the next one last */ #expected = [];
   /** @type {(event: SessionEvent) => void} */ #onEvent = () => {};
   /** @type {(status: Status) => void} */ #onStatus = () => {};
 
-  /** @param {Client} client @param {string} id */
-  constructor(client, id) {
+  /** @param {Client} client @param {string} id @param {Origin} [origin] */
+  constructor(client, id, origin) {
     this.id = id;
     this.link = `${client.url}/#session=${id}`;
     this.#client = client;
     this.#path = `/v1/sessions/${encodeURIComponent(id)}`;
+    this.#origin = origin;
+    this.#shown = { id: origin?.options.image_id, file: origin?.file };
+    this.#outbox = new Outbox(Boolean(origin));
+    this.#retries = new Retries(client.retryMs);
   }
 
   /**
@@ -174,77 +293,161 @@ export class Session {
    * @param {{after?: number, onStatus?: (status: Status) => void}} [options]
    */
   listen(onEvent, { after = 0, onStatus = () => {} } = {}) {
-    [this.#onEvent, this.#onStatus, this.#after] = [onEvent, onStatus, after];
-    this.#connect();
+    this.#onEvent = (event) => event.n > after && onEvent(event);
+    this.#onStatus = onStatus;
+    if (this.#origin) {
+      const [earlier, isConnected] = [[...this.#events], this.#socket?.readyState === WebSocket.OPEN];
+      queueMicrotask(() => {
+        if (isConnected) onStatus("connected");
+        earlier.forEach(this.#onEvent);
+      });
+    } else {
+      this.#hangUp();
+      this.#after = after;
+    }
+    this.#needsSocket = true;
+    this.#start();
     return this;
   }
 
   /** Raw gaze, with null where the eye was lost. @param {number} t_ms @param {number | null} x @param {number | null} y */
   addSample(t_ms, x, y) {
-    if (this.#samples.push({ t_ms, x, y }) >= SAMPLES_PER_MESSAGE) this.#sendSamples();
-    else if (this.#samples.length === 1) queueMicrotask(() => this.#isOpen && this.#sendSamples());
+    if (!Number.isFinite(t_ms)) return this.send({ samples: [{ t_ms, x, y }] }); // to be refused by itself
+    if (this.#isClosed) return;
+    addValues(this.#outbox.waiting, [t_ms, x ?? NaN, y ?? NaN]);
+    this.#needsSocket = true;
+    this.#start();
   }
 
   /** Does not wait. A refusal comes as an `error` event. @param {Message} message */
   send(message) {
-    this.#sendSamples();
-    this.#enqueue(message);
+    if (this.#isClosed) return;
+    this.#outbox.waiting.push(this.#itemOf(message));
+    this.#needsSocket = true;
+    this.#start();
   }
 
   /** Gives the message's own events, and throws if it is refused. @param {Message} message @returns {Promise<SessionEvent[]>} */
   async post(message) {
-    await this.drain();
-    const numbered = { ...message, seq: ++this.#posts, sender: `${this.#sender}-posts` };
-    return (await this.#client.json("POST", `${this.#path}/gaze`, numbered)).events;
+    // Resuming needs the events. Without WebSockets, as in older Node, the rest still works.
+    this.#needsSocket ||= Boolean(this.#origin) && "WebSocket" in globalThis;
+    return (await this.#ask(this.#itemOf(message))).events;
   }
 
   /** Waits until the server has taken all that was sent, or the session is closed. */
   async drain() {
-    if (this.#closed || !(this.#samples.length || this.#unacknowledged.length)) return;
-    this.send({}); // a message that cannot be read is not acknowledged, but this one after it is
-    await new Promise((resolve) => this.#draining.push(() => resolve(undefined)));
+    await this.#ask({});
   }
 
   /** @param {{density?: boolean}} [options] @returns {Promise<Summary>} */
-  async summary({ density = false } = {}) {
-    await this.drain();
-    return this.#client.json("GET", `${this.#path}?density=${density}`);
+  summary({ density = false } = {}) {
+    return this.#ask({ call: { method: "GET", query: `?density=${density}` } });
   }
 
   /** @returns {Promise<Summary>} */
   async end() {
-    await this.drain();
-    return this.#client.json("DELETE", this.#path);
+    return this.#result ?? this.#ask({ call: { method: "DELETE" } });
   }
 
   /** Stops listening and sending. The session goes on. */
   close() {
-    this.#closed = true;
-    this.#socket?.close();
-    this.#acknowledge(Infinity);
+    this.#isClosed = true;
+    this.#hangUp();
+    this.#wake();
   }
 
-  get #isOpen() {
-    return this.#socket?.readyState === WebSocket.OPEN;
+  get #timeoutMs() {
+    return Math.max(this.#client.retryMs, LEAST_TIMEOUT_MS);
   }
 
-  #sendSamples() {
-    if (this.#samples.length) this.#enqueue({ samples: this.#samples.splice(0) });
+  /** A copy, since the user may change the message before it is sent, or sent again. @param {Message} message @returns {Item} */
+  #itemOf(message) {
+    const file = message.image_id ? this.#client.fileOf(message.image_id) : undefined;
+    return { message: JSON.parse(JSON.stringify({ stimulus: file?.name, ...message })), file };
   }
 
-  /** @param {Message} message */
-  #enqueue(message) {
-    if (this.#closed) return;
-    const text = JSON.stringify({ ...message, seq: ++this.#seq, sender: this.#sender });
-    this.#unacknowledged.push({ seq: this.#seq, text });
-    if (this.#isOpen) this.#socket?.send(text);
-    else if (!this.#socket) this.#connect();
+  /** @param {Item} item @returns {Promise<any>} */
+  #ask(item) {
+    return new Promise((resolve, reject) => {
+      this.#outbox.waiting.push({ ...item, resolve, reject });
+      this.#start();
+    });
   }
 
-  /** @param {number} seq */
-  #acknowledge(seq) {
-    this.#unacknowledged = this.#unacknowledged.filter((message) => message.seq > seq);
-    if (!this.#unacknowledged.length) this.#draining.splice(0).forEach((resolve) => resolve());
+  #start() {
+    this.#wake();
+    if (this.#isRunning) return;
+    this.#isRunning = true;
+    this.#retries.reset();
+    queueMicrotask(() => this.#run());
+  }
+
+  async #run() {
+    try {
+      while (!this.#isClosed) await this.#step().catch((error) => this.#recover(error));
+    } catch (error) {
+      this.#failure = error;
+      this.close();
+      this.#onStatus("lost");
+    }
+    // Calls still work on a session that is closed, but not on one that has lost gaze.
+    for (const item of this.#outbox.waiting.splice(0).filter((item) => item.resolve)) {
+      if (this.#failure) item.reject?.(this.#failure);
+      else await this.#request(item, (...request) => this.#client.fetch(...request)).then(item.resolve, item.reject);
+    }
+    this.#isRunning = false;
+    if (this.#outbox.waiting.length) this.#start();
+  }
+
+  async #step() {
+    const [item] = this.#outbox.waiting;
+    const goesBySocket = item && !item.resolve && (item.values || (item.message && !item.message.image_id));
+    if (this.#failure) throw this.#failure;
+    if (this.#isLost) return this.#startAgain();
+    if (this.#closeEvent) return this.#noteClosed(this.#closeEvent);
+    if (this.#needsSocket && !this.#socket) return this.#connect();
+    if (this.#socket?.readyState === 0) return this.#waitInTime(); // it is connecting
+    if (goesBySocket && this.#unacknowledged.length < MOST_UNACKNOWLEDGED) return this.#sendNext(this.#outbox.take());
+    if (item && !this.#unacknowledged.length) return this.#call(item);
+    if (item && !goesBySocket && this.#mayBeHeld) return this.#sendNext({ message: {} });
+    if (this.#unacknowledged.length) return this.#waitInTime();
+    await new Promise((resolve) => (this.#wake = () => resolve(undefined)));
+    this.#retries.reset();
+  }
+
+  /** @param {unknown} error */
+  async #recover(error) {
+    this.#hangUp();
+    if (this.#isClosed) return;
+    if (this.#result) return this.#finish();
+    if (!(error instanceof GazesegError)) throw error;
+    const canResume = error.code === "session_not_found" && this.#origin && this.#hasHeardAll;
+    const canUpload = error.code === "image_not_found" && this.#shown.file;
+    if (!canResume && !canUpload && !PASSING.includes(error.status)) throw error;
+    this.#onStatus("reconnecting");
+    await this.#retries.wait(error);
+    if (canResume) this.#isLost = true;
+    // If this fails, the next step meets that failure too.
+    if (canUpload) await this.#ensureKept(this.#shown).catch(() => {});
+  }
+
+  async #startAgain() {
+    const { options, file } = /** @type {Origin} */ (this.#origin);
+    this.#shown = { id: options.image_id, file };
+    await this.#ensureKept(this.#shown);
+    await this.#client.attempt("POST", "/v1/sessions", JSON.stringify({ ...options, id: this.id }));
+    this.#outbox.rewind();
+    this.#expected = this.#events.filter((event) => event.type !== "error").map(gistOf).reverse();
+    [this.#unacknowledged, this.#after, this.#isLost] = [[], 0, false];
+  }
+
+  /** @param {{id?: string, file?: Blob}} image */
+  async #ensureKept({ id, file }) {
+    if (!file) return;
+    await this.#client.attempt("HEAD", `/v1/images/${id}`).catch((error) => {
+      if (error.status !== 404) throw error;
+      return this.#client.attempt("POST", "/v1/images", file);
+    });
   }
 
   #connect() {
@@ -252,37 +455,145 @@ export class Session {
     const key = btoa(apiKey).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
     const address = `${url.replace(/^http/, "ws")}${this.#path}/stream?after=${this.#after}&acks=true`;
     const socket = new WebSocket(address, apiKey ? ["gazeseg", `gazeseg.key.${key}`] : ["gazeseg"]);
-    const replaced = this.#socket;
     this.#socket = socket;
-    replaced?.close();
     socket.onopen = () => {
+      this.#hasHeardAll = true;
       for (const { text } of this.#unacknowledged) socket.send(text);
-      this.#sendSamples();
+      this.#wake();
       this.#onStatus("connected");
     };
-    socket.onmessage = ({ data }) => {
-      if (socket !== this.#socket) return;
-      const event = JSON.parse(data);
-      if (event.type === "ack") return this.#acknowledge(event.seq);
-      this.#after = event.n;
-      this.#onEvent(event);
-    };
-    socket.onclose = async ({ code }) => {
-      if (this.#closed || socket !== this.#socket) return;
-      /** @type {Status} */
-      let status = code === 1000 ? "ended" : code === 1009 ? "lost" : "reconnecting";
-      if (status === "reconnecting") {
-        this.#onStatus(status);
-        await sleep(100);
-        // A browser does not say why a handshake failed, so HTTP is asked whether the session is still there.
-        await this.#client.fetch("GET", this.#path).catch(() => (status = "lost"));
-      }
-      if (this.#closed) return;
-      if (status === "reconnecting") return this.#connect();
-      this.close();
-      this.#onStatus(status);
+    socket.onmessage = ({ data }) => this.#hear(JSON.parse(data));
+    socket.onclose = (event) => {
+      this.#closeEvent = event;
+      this.#wake();
     };
   }
+
+  #hangUp() {
+    if (this.#socket) {
+      this.#socket.onopen = this.#socket.onmessage = this.#socket.onclose = null;
+      this.#socket.close();
+    }
+    this.#socket = this.#closeEvent = undefined;
+  }
+
+  /** @param {CloseEvent} event */
+  async #noteClosed({ code, reason }) {
+    if (code === CLOSE.ended) return this.#finish();
+    if (code === CLOSE.tooLarge) throw new GazesegError("too_large", "a message was over the server's limit of size", 413);
+    if (code === CLOSE.tryAgain || code === CLOSE.notFound) {
+      throw new GazesegError(reason, `the server cannot go on with the session (${reason})`, code === CLOSE.tryAgain ? 503 : 404);
+    }
+    // A browser does not say why a handshake failed, so HTTP is asked whether the session is still there.
+    await this.#client.attempt("GET", this.#path, undefined, { timeoutMs: this.#timeoutMs });
+    throw new GazesegError("unreachable", `the connection to ${this.#client.url} broke`, 0);
+  }
+
+  #finish() {
+    this.close();
+    this.#onStatus("ended");
+  }
+
+  /** New work wakes the loop too, so the time counts from the server's last sign of progress. */
+  #waitInTime() {
+    return new Promise((resolve, reject) => {
+      const timedOut = () => this.#retries.lastError ?? new GazesegError("timed_out", "the server takes no messages: is a worker running?", 0);
+      const timer = setTimeout(() => reject(timedOut()), this.#timeoutMs - this.#retries.elapsedMs);
+      this.#wake = () => {
+        clearTimeout(timer);
+        resolve(undefined);
+      };
+    });
+  }
+
+  /** @param {Item} item */
+  #sendNext(item) {
+    const text = this.#numbered(item);
+    this.#unacknowledged.push({ seq: this.#seq, text });
+    // A busy server lets samples wait a moment, until any other message comes.
+    this.#mayBeHeld = Boolean(item.values);
+    this.#socket?.send(text);
+  }
+
+  /** Over HTTP, which gives an answer. A change of image goes this way so that no gaze can overtake it. @param {Item} item */
+  async #call(item) {
+    if (item.isReplayMark && this.#expected.length) throw cannotResume();
+    try {
+      const answer = await this.#request(item, (...request) => this.#client.attempt(...request, { timeoutMs: this.#timeoutMs }));
+      item.resolve?.(answer);
+      this.#outbox.take();
+    } catch (error) {
+      const { code } = /** @type {GazesegError} */ (error);
+      const changesImage = Boolean(item.message?.image_id);
+      if (isPassing(error) || code === "session_not_found" || (code === "image_not_found" && !changesImage)) throw error;
+      item.reject?.(error);
+      this.#outbox.take(changesImage);
+    }
+    this.#retries.reset();
+  }
+
+  /** @param {Item} item @param {(method: string, path: string, body: string | undefined) => Promise<Response>} fetchOnce */
+  async #request(item, fetchOnce) {
+    if (item.call) {
+      const summary = await (await fetchOnce(item.call.method, this.#path + (item.call.query ?? ""), undefined)).json();
+      if (item.call.method === "DELETE") this.#result = summary;
+      return summary;
+    }
+    if (!item.message) return undefined;
+    const image = { id: item.message.image_id, file: item.file };
+    await this.#ensureKept(image);
+    const answer = await (await fetchOnce("POST", `${this.#path}/gaze`, this.#numbered(item))).json();
+    if (image.id) this.#shown = image;
+    return answer;
+  }
+
+  /** @param {Item} item */
+  #numbered(item) {
+    item.seq ??= ++this.#seq;
+    const { values = [], message } = item;
+    const samples = [];
+    for (let at = 0; at < values.length; at += 3) samples.push({ t_ms: values[at], x: values[at + 1], y: values[at + 2] });
+    return JSON.stringify({ ...(message ?? { samples }), seq: item.seq, sender: this.#sender });
+  }
+
+  /** @param {SessionEvent | {type: "ack", seq: number}} event */
+  #hear(event) {
+    if (event.type === "ack") {
+      this.#unacknowledged = this.#unacknowledged.filter((message) => message.seq > event.seq);
+      this.#retries.reset();
+      return this.#wake();
+    }
+    this.#after = event.n;
+    if (!this.#expected.length && !this.#failure) {
+      if (this.#origin) this.#events.push(event);
+      this.#onEvent(event);
+    } else if (event.type !== "error" && gistOf(event) !== this.#expected.pop()) {
+      this.#failure = cannotResume();
+      this.#wake();
+    }
+  }
+}
+
+/** Samples join the last item where it has room, so that a server that is behind can catch up. @param {Item[]} items @param {number[]} values */
+function addValues(items, values) {
+  const last = items.at(-1)?.values;
+  if (last && last.length < VALUES_PER_MESSAGE) last.push(...values);
+  else items.push({ values });
+}
+
+/** Without the mask, whose last pixels can differ between processors. @param {Record<string, unknown>} event */
+function gistOf({ type, object, image_id, t_ms, start_ms }) {
+  return JSON.stringify([type, object, image_id, t_ms, start_ms]);
+}
+
+/** @param {unknown} error @returns {error is GazesegError} */
+function isPassing(error) {
+  return error instanceof GazesegError && PASSING.includes(error.status);
+}
+
+function cannotResume() {
+  const message = "the server lost the session, and this client's messages alone do not rebuild it: did others send to it too?";
+  return new GazesegError("session_lost", message, 410);
 }
 
 /**

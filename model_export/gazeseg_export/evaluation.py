@@ -15,11 +15,11 @@ import httpx
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from pycocotools import mask as coco
 from scipy import ndimage
 from tqdm import tqdm
 
 from gazeseg import Segmenter
+from gazeseg.masks.formats import decode_rle
 from gazeseg_export.datasets import classes_in, layout_of, scenes_in
 from gazeseg_export.datasets.osie import PIXELS_PER_DEGREE, Osie
 from gazeseg_export.datasets.scene import UNLABELLED, DataError, Split
@@ -121,7 +121,7 @@ def through_http(client: httpx.Client, model: str | None) -> Predictor:
             if "class_map" in answer:
                 yield np.asarray(Image.open(io.BytesIO(base64.b64decode(answer["class_map"]["png"]))))
             else:
-                yield coco.decode(answer["mask"]) > 0
+                yield decode_rle(**answer["mask"]).to_array()
 
     return predict
 

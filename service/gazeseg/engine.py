@@ -3,20 +3,17 @@
 import hashlib
 import threading
 import time
-from functools import partial
 
-from gazeseg.errors import FeaturesMissing, ImageNotFound, ModelLoading
-from gazeseg.images import Picture, read_picture
+from gazeseg.errors import FeaturesMissing, ImageNotFound, JobLost, ModelLoading
+from gazeseg.images import ImageInfo, Picture, read_picture
 from gazeseg.jobs.backend import Job, Queue, Reply, Store
 from gazeseg.metrics import Metrics
 from gazeseg.models import Arrays
 from gazeseg.models.bundle import Bundle
-from gazeseg.models.candidates import Candidate, Prompt
-from gazeseg.models.families import FAMILIES, network_input
-from gazeseg.segmentation import ImageInfo
+from gazeseg.models.families import network_input
 from gazeseg.settings import Settings
 
-_LOAD_PATIENCE_S = 600
+_LOAD_TIMEOUT_S = 600
 
 
 class Engine:
@@ -56,11 +53,6 @@ class Engine:
     def picture(self, image_id: str, enough_side: int | None = None) -> Picture:
         return read_picture(self._stored(image_id), self._settings.max_pixels, enough_side)
 
-    def find_objects(self, image: ImageInfo, bundle: Bundle, prompt: Prompt) -> list[Candidate]:
-        return FAMILIES[bundle.manifest.family].find_objects(
-            partial(self.decode, image, bundle), prompt, bundle.manifest
-        )
-
     def decode(self, image: ImageInfo, bundle: Bundle, kind: str, inputs: Arrays) -> Arrays:
         try:
             return self._run(Job(kind, image.id, bundle.name, inputs)).outputs
@@ -87,8 +79,8 @@ class Engine:
         return data
 
     def _run(self, job: Job) -> Reply:
-        deadline = time.monotonic() + _LOAD_PATIENCE_S
-        while isinstance((reply := self.queue.run(job)).error, ModelLoading) and time.monotonic() < deadline:
+        deadline = time.monotonic() + _LOAD_TIMEOUT_S
+        while isinstance((reply := self._submit(job)).error, ModelLoading) and time.monotonic() < deadline:
             time.sleep(0.1)
         if reply.error:
             raise reply.error
@@ -97,6 +89,16 @@ class Engine:
         self.metrics.batch_size.labels(job.kind).observe(reply.batch_size)
         self.metrics.cache.labels(job.lane, "hit" if reply.cache_hit else "miss").inc()
         return reply
+
+    def _submit(self, job: Job) -> Reply:
+        """A full Redis can evict a job as well as images. If the image is gone too, a second try is of no use."""
+        for _ in range(2):
+            try:
+                return self.queue.run(job)
+            except JobLost:
+                if self.store.present([job.image_id]) == [False]:
+                    raise
+        return self.queue.run(job)
 
 
 def _id_of(data: bytes) -> str:

@@ -112,6 +112,10 @@ class RedisUnavailable(Unavailable):
     code = "redis_unavailable"
 
 
+class JobLost(RedisUnavailable):
+    """It is neither in the queue nor answered."""
+
+
 class RedisFull(Unavailable):
     code = "redis_full"
 

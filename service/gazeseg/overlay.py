@@ -67,7 +67,8 @@ def draw_overlay(rgb: Image.Image, result: Segmentation) -> Image.Image:
     for x, y in (result.fixation_points * scale).tolist():
         draw.circle((x, y), radius, outline="#ffffffc0", width=max(line // 2, 1))
         draw.circle((x, y), 1 + 1.5 * line, "white", "black")
-    for x, y, positive in (result.click_points * (scale, scale, 1)).tolist():
+    for click in result.clicks:
+        x, y, positive = click.x * scale, click.y * scale, click.positive
         draw.circle((x, y), 5 * line, "#1a7f37" if positive else "#cf222e", "white")
         draw.line((x - 3 * line, y, x + 3 * line, y), "white", line)
         if positive:

@@ -2,16 +2,14 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 from pydantic_core import from_json
 
 from gazeseg.errors import InvalidRequest, TooLarge
-from gazeseg.gaze.frames import Frame, Size, lie_on
+from gazeseg.gaze.frames import Frame, Points, Size, lie_on
 from gazeseg.gaze.viewing import Viewing
 
 MAX_CLICKS = 256
@@ -71,6 +69,9 @@ class SegmentRequest(Geometry):
     clicks: list[Click] = Field([], description="Exact, and all about one object.")
     model: str | None = None
     mask_format: MaskFormat = "rle"
+    correct_drift: bool | None = Field(
+        None, description="Take the fixations' common shift off. By default, only if `accuracy_deg` is over 0.5."
+    )
     density: bool = Field(False, description="Also return the fixation density map.")
     class_map: bool = Field(False, description="Also return every pixel's class, from a model that has classes.")
 
@@ -111,21 +112,10 @@ def refuse_too_many(fields: Any, **limits: int) -> None:
                 raise TooLarge(f"{name}: {len(points):,} is over the limit of {limit:,}")
 
 
-@dataclass(frozen=True)
-class Located:
-    """The points that lie on the image, in its pixels, with their places in the request."""
-
-    pixels: NDArray[np.float64]
-    indices: NDArray[np.int64]
-    off_image: int
-    invalid: int
+def to_pixels(points: Sequence[Point], frame: Frame, image: Size) -> Points:
+    return frame.to_image(np.array([(point.x, point.y) for point in points], float).reshape(-1, 2), image)
 
 
-def locate(points: Sequence[Point], frame: Frame, image: Size) -> Located:
-    sent = np.array([(point.x, point.y) for point in points], float).reshape(-1, 2)
-    valid = np.isfinite(sent).all(1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        pixels = frame.to_image(sent, image)
-    invalid = len(sent) - int(valid.sum())
-    indices = np.flatnonzero(lie_on(pixels, image))
-    return Located(pixels[indices], indices, len(sent) - invalid - len(indices), invalid)
+def count_dropped(pixels: Points, image: Size) -> dict[str, int]:
+    invalid = int(np.isnan(pixels).any(1).sum())
+    return {"off_image": int((~lie_on(pixels, image)).sum()) - invalid, "invalid": invalid}

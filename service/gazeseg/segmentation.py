@@ -1,7 +1,9 @@
-"""What a caller gets back."""
+"""A request's answer: how it is found, and what a caller gets back."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from itertools import compress
 from operator import or_
 from typing import Any
 
@@ -9,54 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from gazeseg import answers
+from gazeseg.core.objects import Click, SceneObject
+from gazeseg.core.scene import NO_OBJECT, Ids, Scene
+from gazeseg.core.view import View
 from gazeseg.gaze.density import density_picture
+from gazeseg.gaze.drift import SUSPECTED_ERROR_DEG, USUAL_ACCURACY_DEG, Drift, DriftEstimator
+from gazeseg.gaze.frames import Points, lie_on
 from gazeseg.masks.formats import encode_mask, encode_picture
 from gazeseg.masks.mask import Mask
-
-
-@dataclass(frozen=True)
-class ImageInfo:
-    """An encoded image. While it holds the file's `data`, it outlasts the cache: the image is encoded again."""
-
-    id: str
-    width: int
-    height: int
-    data: bytes | None = field(default=None, repr=False, compare=False)
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.width, self.height
-
-
-@dataclass(frozen=True)
-class SegmentedObject:
-    id: int
-    mask: Mask
-    score: float
-    fixations: list[int]  # indices into the request
-    duration_ms: float = 0
-    clicked: bool = False
-    label: str | None = None  # its class, from a model that has classes
-
-    @property
-    def bbox(self) -> tuple[int, int, int, int]:
-        return self.mask.bbox
-
-    @property
-    def area(self) -> int:
-        return self.mask.area
-
-    def to_dict(self, mask_format: str = "rle") -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "mask": encode_mask(self.mask, mask_format),
-            "bbox": list(self.bbox),
-            "area": self.area,
-            "score": round(self.score, 3),
-            "fixations": self.fixations,
-            "duration_ms": self.duration_ms,
-            "clicked": self.clicked,
-        } | ({"label": self.label} if self.label else {})
+from gazeseg.request import SegmentRequest, count_dropped, to_pixels
 
 
 @dataclass(frozen=True)
@@ -67,14 +31,38 @@ class Segmentation:
     height: int
     sigma_px: int
     assumed: dict[str, Any]
-    objects: list[SegmentedObject]
+    objects: list[SceneObject]
     background_fixations: list[int]
     ignored: dict[str, int]
-    # The points that were used, in the image's pixels. Clicks have a third column: 1 if positive, else 0.
-    fixation_points: NDArray[np.float64] = field(repr=False, compare=False)
-    click_points: NDArray[np.float64] = field(repr=False, compare=False)
+    # The points that were used, in the image's pixels.
+    fixation_points: Points = field(repr=False, compare=False)
+    clicks: list[Click] = field(repr=False)
+    drift_px: tuple[float, float] | None = None
     classes: list[str] = field(default_factory=list)
     class_map: NDArray[np.uint8] | None = field(default=None, repr=False, compare=False)  # indices into `classes`
+    # Only a session has these.
+    fixations: list[dict[str, Any]] | None = None
+    last_event: int | None = None
+
+    @classmethod
+    def of(cls, view: View, scene: Scene, ids: Ids, durations: Sequence[float], **fields: Any) -> "Segmentation":
+        """`ids` has each fixation's object, and a negative number for one that is not on this image."""
+        objects = []
+        for each in scene.visible:
+            own = np.flatnonzero(ids == each.id).tolist()
+            objects.append(replace(each, fixations=own, duration_ms=sum(durations[index] for index in own)))
+        return cls(
+            image_id=view.image.id,
+            model=view.bundle.name,
+            width=view.image.width,
+            height=view.image.height,
+            sigma_px=view.scale.sigma_px,
+            assumed=view.scale.assumed,
+            objects=objects,
+            background_fixations=np.flatnonzero(ids == NO_OBJECT).tolist(),
+            classes=view.bundle.manifest.classes,
+            **fields,
+        )
 
     @cached_property
     def mask(self) -> Mask:
@@ -83,25 +71,79 @@ class Segmentation:
 
     def density(self) -> Image.Image:
         """The fixation density map in 8-bit grey. Positive clicks count as fixations."""
-        points = np.concatenate([self.fixation_points, self.click_points[self.click_points[:, 2] > 0, :2]])
+        clicked = np.array([(click.x, click.y) for click in self.clicks if click.positive]).reshape(-1, 2)
+        points = np.concatenate([self.fixation_points, clicked])
         return density_picture(points, (self.width, self.height), self.sigma_px)
+
+    def to_answer(self, mask_format: str = "rle", density: bool = False) -> answers.Segmentation:
+        class_map = None
+        if self.class_map is not None:
+            class_map = answers.ClassMap(**dict(encode_picture(Image.fromarray(self.class_map))), classes=self.classes)
+        fields = {name: getattr(self, name) for name in answers.Segmentation.model_fields}
+        fields["mask"] = encode_mask(self.mask, mask_format)
+        fields["objects"] = [
+            answers.Object(**outline_of(found, mask_format), fixations=found.fixations, duration_ms=found.duration_ms)
+            for found in self.objects
+        ]
+        fields["density"] = encode_picture(self.density()) if density else None
+        fields["class_map"] = class_map
+        return answers.Segmentation(**fields)
 
     def to_dict(self, mask_format: str = "rle", density: bool = False) -> dict[str, Any]:
         """The HTTP answer's JSON."""
-        answer = {
-            "image_id": self.image_id,
-            "model": self.model,
-            "width": self.width,
-            "height": self.height,
-            "sigma_px": self.sigma_px,
-            "assumed": self.assumed,
-            "mask": encode_mask(self.mask, mask_format),
-            "objects": [found.to_dict(mask_format) for found in self.objects],
-            "background_fixations": self.background_fixations,
-            "ignored": self.ignored,
-        }
-        if density:
-            answer["density"] = encode_picture(self.density())
-        if self.class_map is not None:
-            answer["class_map"] = encode_picture(Image.fromarray(self.class_map)) | {"classes": self.classes}
-        return answer
+        return self.to_answer(mask_format, density).model_dump(mode="json")
+
+
+def outline_of(found: SceneObject, mask_format: str) -> dict[str, Any]:
+    """The fields of `answers.Outline`."""
+    fields = {name: getattr(found, name) for name in answers.Outline.model_fields}
+    fields["mask"] = encode_mask(found.mask, mask_format)
+    fields["score"] = None if found.score is None else round(found.score, 3)
+    return fields
+
+
+def clicks_on(pixels: Points, positive: Sequence[bool], view: View) -> list[Click]:
+    """Those that lie on the image."""
+    clicks = (Click(x, y, is_positive) for (x, y), is_positive in zip(pixels.tolist(), positive, strict=True))
+    return list(compress(clicks, lie_on(pixels, view.image.size)))
+
+
+def answer_request(view: View, request: SegmentRequest) -> Segmentation:
+    size = view.image.size
+    class_map = view.class_map() if request.class_map else None
+    fixations = to_pixels(request.fixations, request.frame, size)
+    click_pixels = to_pixels(request.clicks, request.frame, size)
+    clicks = clicks_on(click_pixels, [click.positive for click in request.clicks], view)
+    drift_px = None
+    if drift := _drift_of(view, fixations, request.correct_drift):
+        x, y = drift.in_pixels(view.scale)
+        drift_px = round(x, 2), round(y, 2)
+        fixations, scale = drift.take_off(fixations, view.scale)
+        view = replace(view, scale=scale)
+
+    on_image = lie_on(fixations, size)
+    ids = np.full(len(fixations), -1)
+    scene, ids[on_image] = Scene.from_gaze(view, fixations[on_image], clicks)
+    return Segmentation.of(
+        view,
+        scene,
+        ids,
+        [fixation.duration_ms or 0 for fixation in request.fixations],
+        ignored=count_dropped(np.concatenate([fixations, click_pixels]), size),
+        fixation_points=fixations[on_image],
+        clicks=clicks,
+        drift_px=drift_px,
+        class_map=class_map,
+    )
+
+
+def _drift_of(view: View, fixations: Points, correct_drift: bool | None) -> Drift | None:
+    accuracy_deg = view.scale.accuracy_deg
+    if correct_drift:
+        estimator = DriftEstimator(max(accuracy_deg, SUSPECTED_ERROR_DEG))
+    elif correct_drift is None and accuracy_deg > USUAL_ACCURACY_DEG and view.bundle.has_salience:
+        estimator = DriftEstimator(accuracy_deg)
+    else:
+        return None
+    estimator.add(view.salience(), fixations, view.image.size, view.scale)
+    return estimator.estimate()

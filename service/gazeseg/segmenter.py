@@ -1,11 +1,9 @@
-"""The one entry point. The command line and HTTP are shells over it."""
+"""The library's entry point. The command line and HTTP call it too."""
 
 import io
-import math
 import os
 import weakref
 from collections.abc import Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,18 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from gazeseg.core.view import View
 from gazeseg.engine import Engine
-from gazeseg.errors import ImageInUse, ImageNotFound, InvalidImage, InvalidRequest, TooLarge
+from gazeseg.errors import InvalidImage, TooLarge
 from gazeseg.gaze.viewing import visual_scale
+from gazeseg.images import ImageInfo
 from gazeseg.jobs.connect import connect, start_worker
-from gazeseg.live.sessions import Sessions
-from gazeseg.masks.mask import Mask, without_overlaps
+from gazeseg.live.added_images import AddedImages
+from gazeseg.live.local_session import LocalSession, load_aois
+from gazeseg.live.messages import SessionOptions
+from gazeseg.live.scenes import Scenes
+from gazeseg.live.session import Session, first_state
 from gazeseg.models.bundle import Catalogue
-from gazeseg.models.candidates import Candidate, Prompt
 from gazeseg.models.families import check_clicks
-from gazeseg.models.irisnet.objects import class_map
-from gazeseg.request import Located, SegmentRequest, locate, parse_request
-from gazeseg.segmentation import ImageInfo, Segmentation, SegmentedObject
+from gazeseg.request import SegmentRequest, parse, parse_request
+from gazeseg.segmentation import Segmentation, answer_request
 from gazeseg.settings import Settings, load_settings
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
@@ -41,11 +42,11 @@ class Segmenter:
         self.catalogue = Catalogue(self.settings)
         store, queue = connect(self.settings)
         self.engine = Engine(store, queue, self.settings)
-        self.sessions = Sessions(self.engine, self.catalogue, self.settings)
-        self._closers = [weakref.finalize(self, self.sessions.close)]
+        self._added = AddedImages(self.engine)
+        self._stop_worker = None
         if not self.settings.redis_url:
             worker = start_worker(store, queue, self.catalogue, self.settings, warm_up)
-            self._closers.append(weakref.finalize(self, worker.stop))
+            self._stop_worker = weakref.finalize(self, worker.stop)
 
     def __enter__(self) -> Self:
         return self
@@ -54,18 +55,13 @@ class Segmenter:
         self.close()
 
     def close(self) -> None:
-        for close in self._closers:
-            close()
+        if self._stop_worker:
+            self._stop_worker()
 
     def add_image(self, image: ImageSource, model: str | None = None) -> ImageInfo:
         """Encodes an image, unless it is cached. It may be a path, a file's bytes, a PIL image or an RGB array."""
-        return self.engine.add_image(self.file_of(image), self.catalogue.find(model))
-
-    def delete_image(self, image_id: str) -> None:
-        if self.sessions.store.uses_image(image_id):
-            raise ImageInUse
-        if not self.engine.store.delete_image(image_id):
-            raise ImageNotFound
+        added = self.engine.add_image(self.file_of(image), self.catalogue.find(model))
+        return self._added.remember(added, Path(image) if isinstance(image, str | os.PathLike) else None)
 
     def segment(
         self,
@@ -76,47 +72,43 @@ class Segmenter:
         viewing: Mapping[str, Any] | None = None,
         frame: Mapping[str, Any] | None = None,
         model: str | None = None,
+        correct_drift: bool | None = None,
         class_map: bool = False,
     ) -> Segmentation:
         """Points are `(x, y)` pairs, rows of an array, or dicts. All else is as in an HTTP request."""
-        fields: dict[str, Any] = {"viewing": viewing, "frame": frame, "model": model, "class_map": class_map}
-        fields |= {
-            name: list(points) for name, points in (("fixations", fixations), ("clicks", clicks)) if points is not None
+        fields = {
+            "fixations": None if fixations is None else list(fixations),
+            "clicks": None if clicks is None else list(clicks),
+            "viewing": viewing,
+            "frame": frame,
+            "model": model,
+            "correct_drift": correct_drift,
+            "class_map": class_map,
         }
         return self.answer(image, parse_request(fields, self.settings.max_fixations))
 
     def answer(self, image: ImageSource | ImageInfo, request: SegmentRequest) -> Segmentation:
         bundle = self.catalogue.find(request.model)
         check_clicks(bundle, [click.positive for click in request.clicks])
-        if request.class_map and not bundle.manifest.classes:
-            raise InvalidRequest(f"class_map: the model {bundle.name} has no classes. Use irisnet")
         if not isinstance(image, ImageInfo):
-            image = self.add_image(image, request.model)
+            image = self.engine.add_image(self.file_of(image), bundle)
         scale = visual_scale(image.size, request.viewing, request.frame)
-        fixations, clicks = (
-            locate(points, request.frame, image.size) for points in (request.fixations, request.clicks)
-        )
-        positive = [request.clicks[index].positive for index in clicks.indices]
-        prompt = Prompt(image.size, scale, bundle.manifest.score_threshold, fixations.pixels, clicks.pixels, positive)
-        objects, background = _outline(self.engine.find_objects(image, bundle, prompt), fixations, request, prompt)
-        return Segmentation(
-            image_id=image.id,
-            model=bundle.name,
-            width=image.width,
-            height=image.height,
-            sigma_px=scale.sigma_px,
-            assumed=scale.assumed,
-            objects=objects,
-            background_fixations=background,
-            ignored={
-                "off_image": fixations.off_image + clicks.off_image,
-                "invalid": fixations.invalid + clicks.invalid,
-            },
-            fixation_points=fixations.pixels,
-            click_points=np.column_stack([clicks.pixels, positive]),
-            classes=bundle.manifest.classes,
-            class_map=class_map(partial(self.engine.decode, image, bundle), image.size) if request.class_map else None,
-        )
+        return answer_request(View(self.engine, bundle, image, scale), request)
+
+    def session(self, image: ImageSource | ImageInfo, **options: Any) -> LocalSession:
+        """A live session, which ends with its `with` block or with `end()`.
+
+        The options are those of a server's session, such as `frame=` and `dwell_ms=`. `aois` may be a path.
+        """
+        if not isinstance(image, ImageInfo):
+            image = self.add_image(image, options.get("model"))
+        options.setdefault("stimulus", self._added.name_of(image.id))
+        options |= {"image_id": image.id, "mask_format": "rle", "aois": load_aois(options.get("aois"))}
+        state = first_state(parse(SessionOptions, options), image)
+        bundle = self.catalogue.find(state.options.model)
+        session = Session(state, Scenes(state.scene_images), self.engine, bundle, image, self._added.find)
+        session.start()
+        return LocalSession(session, self._added, self)
 
     def file_of(self, image: ImageSource) -> bytes:
         """The bytes that give the image its id."""
@@ -139,42 +131,3 @@ class Segmenter:
         if size > self.settings.max_upload_bytes:
             raise TooLarge(f"image: over the limit of {self.settings.max_upload_mb:g} MB (GAZESEG_MAX_UPLOAD_MB)")
         return image if isinstance(image, bytes) else Path(image).read_bytes()
-
-
-def _outline(
-    candidates: list[Candidate], fixations: Located, request: SegmentRequest, prompt: Prompt
-) -> tuple[list[SegmentedObject], list[int]]:
-    """The objects at the image's size, in the order in which they were first seen, and the fixations on none."""
-    masks = [Mask.from_logits(candidate.logits, *prompt.image) for candidate in candidates]
-    # Clicks are exact; otherwise the smaller object is usually the one in front.
-    masks = without_overlaps(
-        masks, [(not found.clicked, mask.area) for found, mask in zip(candidates, masks, strict=True)]
-    )
-    shown = [number for number, mask in enumerate(masks) if mask.area]
-    owners = np.full(len(fixations.indices), -1)
-    for number in shown:
-        # Far out on the background, the network may still draw the nearest object. That is no look at it.
-        members = np.array(candidates[number].members, np.int64)
-        is_near = (
-            masks[number].nearness(fixations.pixels[members], np.full(len(members), prompt.scale.near_miss_px)) > 0
-        )
-        owners[members[is_near] if is_near.any() or candidates[number].clicked else members] = number
-    # A fixation whose own mask found no company still belongs to the object that it lies on.
-    xs, ys = fixations.pixels.astype(np.int64).T
-    for number in shown:
-        owners[(owners < 0) & masks[number].contains(xs, ys)] = number
-
-    indices = {number: fixations.indices[owners == number].tolist() for number in shown}
-    objects = [
-        SegmentedObject(
-            id=place,
-            mask=masks[number],
-            score=candidates[number].score,
-            fixations=indices[number],
-            duration_ms=sum(request.fixations[index].duration_ms or 0 for index in indices[number]),
-            clicked=candidates[number].clicked,
-            label=candidates[number].label,
-        )
-        for place, number in enumerate(sorted(shown, key=lambda number: min(indices[number], default=math.inf)), 1)
-    ]
-    return objects, fixations.indices[owners < 0].tolist()

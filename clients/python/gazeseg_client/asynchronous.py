@@ -1,18 +1,18 @@
 """The client, for asyncio. `blocking` wraps it for everyone else."""
 
-import asyncio
+import json
 import os
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
+from gazeseg_client.connection import Origin
+from gazeseg_client.images import Images, ImageSource
 from gazeseg_client.results import GazesegError, Image, Segmentation
 from gazeseg_client.session import AsyncSession
-from gazeseg_client.transport import Transport, to_json
+from gazeseg_client.transport import Transport, load_aois, to_json
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-ImageSource = str | os.PathLike[str] | bytes | Image
 
 
 class AsyncClient:
@@ -20,6 +20,7 @@ class AsyncClient:
 
     def __init__(self, url: str = DEFAULT_URL, api_key: str | None = None, retry_s: float = 30) -> None:
         self._transport = Transport(url, api_key, retry_s)
+        self._images = Images(self._transport)
 
     async def __aenter__(self) -> "AsyncClient":
         return self
@@ -35,11 +36,7 @@ class AsyncClient:
 
     async def upload(self, image: ImageSource, model: str | None = None) -> Image:
         """Takes a path or a file's bytes."""
-        if isinstance(image, Image):
-            image = image.data
-        data = image if isinstance(image, bytes) else await asyncio.to_thread(Path(image).read_bytes)
-        answer = await self._transport.call("POST", "/v1/images", data, model=model)
-        return Image(answer["id"], answer["width"], answer["height"], data)
+        return await self._images.upload(image, model)
 
     async def delete(self, image: Image) -> None:
         await self._transport.call("DELETE", f"/v1/images/{image.id}")
@@ -53,12 +50,13 @@ class AsyncClient:
         viewing: Mapping[str, Any] | None = None,
         frame: Mapping[str, Any] | None = None,
         model: str | None = None,
+        correct_drift: bool | None = None,
         class_map: bool | None = None,
     ) -> Segmentation:
         """Points are `(x, y)` pairs, rows of an array, or dicts. An image that has expired is uploaded again."""
         image = image if isinstance(image, Image) else await self.upload(image, model)
         options = {"viewing": viewing, "frame": frame, "model": model, "class_map": class_map}
-        body = to_json({"fixations": fixations, "clicks": clicks, **options})
+        body = to_json({"fixations": fixations, "clicks": clicks, "correct_drift": correct_drift, **options})
         return Segmentation(await self._about(image, f"/v1/images/{image.id}/segment", body))
 
     @asynccontextmanager
@@ -71,21 +69,33 @@ class AsyncClient:
         model: str | None = None,
         dwell_ms: float | None = None,
         detector: str | None = None,
+        aois: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+        stimulus: str | None = None,
+        only_aois: bool | None = None,
     ) -> AsyncIterator[AsyncSession]:
-        """A new session, which ends with the block. Its `result` is then the final segmentation."""
+        """A new session, which ends with the block. Its `result` is then the final segmentation.
+
+        `aois` are named targets, as a COCO file or its content. `stimulus` is the image's name in it.
+        """
         image = image if isinstance(image, Image) else await self.upload(image, model)
-        options = {"viewing": viewing, "frame": frame, "model": model, "dwell_ms": dwell_ms, "detector": detector}
-        created = await self._about(image, "/v1/sessions", to_json({"image_id": image.id, **options}))
-        async with self.join(created["id"]) as session:
+        options: dict[str, Any] = {"image_id": image.id, "viewing": viewing, "frame": frame, "model": model}
+        options |= {"dwell_ms": dwell_ms, "detector": detector, "aois": load_aois(aois), "only_aois": only_aois}
+        options["stimulus"] = stimulus or self._images.name_of(image.id)
+        body = to_json(options)
+        created = await self._about(image, "/v1/sessions", body)
+        session = AsyncSession(self._transport, self._images, created["id"], Origin(json.loads(body), image))
+        try:
             try:
                 yield session
             finally:
                 await session.end()
+        finally:
+            await session.disconnect()
 
     @asynccontextmanager
     async def join(self, session_id: str) -> AsyncIterator[AsyncSession]:
         """Someone else's session, which goes on after the block."""
-        session = AsyncSession(self._transport, session_id)
+        session = AsyncSession(self._transport, self._images, session_id)
         try:
             yield session
             await session.drain()

@@ -8,7 +8,8 @@ from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from gazeseg_client.asynchronous import DEFAULT_URL, AsyncClient, ImageSource
+from gazeseg_client.asynchronous import DEFAULT_URL, AsyncClient
+from gazeseg_client.images import ImageSource
 from gazeseg_client.results import Event, Image, Segmentation
 from gazeseg_client.session import AsyncSession
 

@@ -56,6 +56,8 @@ def _add_session_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, help="a new JSON file for the final segmentation")
     parser.add_argument("--model")
     parser.add_argument("--dwell-ms", type=float)
+    parser.add_argument("--aois", type=Path, metavar="COCO", help="named targets, whose names the events then carry")
+    parser.add_argument("--only-aois", action="store_true", help="find no other objects")
     parser.add_argument("--units", choices=["pixels", "normalized", "height"])
     parser.add_argument("--origin", choices=["top-left", "bottom-left", "center"])
     parser.add_argument("--screen", type=numbers, metavar="WxH")
@@ -71,10 +73,12 @@ def _bridge(module: ModuleType, options: argparse.Namespace) -> None:
     # Found out now, not once a participant has gone home.
     if options.out and (options.out.exists() or not options.out.parent.is_dir()):
         raise SourceError(f"--out: {options.out} should be a new file in an existing folder")
+    if options.session and (options.aois or options.only_aois):
+        raise SourceError("--aois: they belong to a new session, so pass --image in place of --session")
     with module.open_source(options) as source, Client(options.url, retry_s=10) as client:
         geometry = {"viewing": given(_VIEWING) or None, "frame": source.frame | given(_FRAME) or None}
         if options.image:
-            opening = client.session(options.image, model=options.model, dwell_ms=options.dwell_ms, **geometry)
+            opening = client.session(options.image, **given(("model", "dwell_ms", "aois", "only_aois")), **geometry)
         else:
             opening = client.join(options.session.rpartition("=")[2])
         with opening as session:

@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pycocotools import mask as coco
 
 
 class GazesegError(Exception):
-    """`code` is the server's, or `unreachable`."""
+    """`code` is the server's, or one of the client's own: `unreachable`, `timed_out` or `session_lost`."""
 
     def __init__(self, code: str, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.code, self.status = code, status
+        self.retry_after_s: float = 0
+
+    @property
+    def is_passing(self) -> bool:
+        return self.status in (None, 429, 502, 503, 504)
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,10 @@ class _Fields:
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
         """(height, width)."""
-        return coco.decode(self.json["mask"]).view(np.bool_)
+        if "mask" not in self.json:
+            raise AttributeError("only events of type object have a mask")
+        (height, width), runs = self.json["mask"]["size"], _run_lengths(self.json["mask"]["counts"])
+        return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(width, height).T
 
 
 class SegmentedObject(_Fields):
@@ -47,9 +54,10 @@ class SegmentedObject(_Fields):
         self.id: int = json["id"]
         self.bbox: tuple[int, int, int, int] = tuple(json["bbox"])
         self.area: int = json["area"]
-        self.score: float = json["score"]
+        self.score: float | None = json["score"]
         self.fixations: list[int] = json["fixations"]
         self.duration_ms: float = json["duration_ms"]
+        self.name: str | None = json.get("name")
         self.label: str | None = json.get("label")
 
 
@@ -59,6 +67,7 @@ class Segmentation(_Fields):
     def __init__(self, json: dict[str, Any]) -> None:
         super().__init__(json)
         self.sigma_px: int = json["sigma_px"]
+        self.drift_px: list[float] | None = json["drift_px"]
         self.objects = [SegmentedObject(found) for found in json["objects"]]
         self.background_fixations: list[int] = json["background_fixations"]
         self.ignored: dict[str, int] = json["ignored"]
@@ -66,13 +75,36 @@ class Segmentation(_Fields):
 
 
 class Event(_Fields):
-    """Events of type `object` have a `mask`. Other fields are read by name, as in `event["t_ms"]`."""
+    """Its fields are attributes, as in `event.t_ms`. `object` and `name` are None where the event has none."""
 
     def __init__(self, json: dict[str, Any]) -> None:
         super().__init__(json)
         self.n: int = json["n"]
         self.type: str = json["type"]
         self.object: int | None = json.get("object")
+        self.name: str | None = json.get("name")
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return vars(self)["json"][name]
+        except KeyError:
+            raise AttributeError(f"this event has no {name}") from None
 
     def __getitem__(self, name: str) -> Any:
         return self.json[name]
+
+
+def _run_lengths(counts: str) -> list[int]:
+    """From COCO's compressed form: five bits a character, where bit 5 says that more follow and bit 4 is the sign."""
+    runs: list[int] = []
+    run = shift = 0
+    for character in counts.encode():
+        bits = character - 48
+        run |= (bits & 31) << shift
+        shift += 5
+        if not bits & 32:
+            if bits & 16:
+                run -= 1 << shift
+            runs.append(run + runs[-2] if len(runs) > 2 else run)
+            run = shift = 0
+    return runs

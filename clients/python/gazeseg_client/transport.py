@@ -6,6 +6,7 @@ import os
 import random
 import time
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -14,7 +15,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 
 from gazeseg_client.results import GazesegError
 
-_PASSING = (429, 502, 503, 504)
+_TIMEOUT_S, _CONNECT_TIMEOUT_S = 120, 5
 
 
 def to_json(fields: dict[str, Any]) -> str:
@@ -30,19 +31,38 @@ def to_json(fields: dict[str, Any]) -> str:
     return json.dumps({name: value for name, value in fields.items() if value is not None}, default=plain)
 
 
-class Patience:
-    """Pauses that grow, until the time allowed is spent."""
+def load_aois(aois: Any) -> Any:
+    """Reads a path, and leaves a COCO file's content as it is."""
+    if not isinstance(aois, str | os.PathLike):
+        return aois
+    try:
+        return json.loads(Path(aois).read_bytes())
+    except ValueError as error:
+        raise GazesegError("invalid_request", f"aois: {aois} is not JSON ({error})", 422) from None
+
+
+class Retries:
+    """Pauses that grow, until the time allowed since the last success is spent."""
 
     def __init__(self, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
-        self._pause = 0.05
+        self._seconds = seconds
+        self.reset()
 
-    async def wait_or_raise(self, error: GazesegError, at_least: float = 0) -> None:
-        pause = max(self._pause * random.uniform(0.5, 1), at_least)
-        if (error.status is not None and error.status not in _PASSING) or time.monotonic() + pause > self._deadline:
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._since
+
+    def reset(self) -> None:
+        self._since, self._pause_s = time.monotonic(), 0.05
+        self.last_error: GazesegError | None = None
+
+    async def wait(self, error: GazesegError) -> None:
+        """Raises the error if there is no time left."""
+        pause_s = max(self._pause_s * random.uniform(0.5, 1), error.retry_after_s)
+        if self.elapsed_s + pause_s > self._seconds:
             raise error
-        self._pause = min(2 * self._pause, 1)
-        await asyncio.sleep(pause)
+        self.last_error, self._pause_s = error, min(2 * self._pause_s, 1)
+        await asyncio.sleep(pause_s)
 
 
 class Transport:
@@ -54,46 +74,56 @@ class Transport:
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         # A proxy from the environment would see gaze that was meant for this machine alone.
         self._is_local = httpx.URL(self.url).host in ("127.0.0.1", "localhost", "::1")
-        self._http = httpx.AsyncClient(
-            base_url=self.url,
-            headers=self._headers,
-            timeout=httpx.Timeout(120, connect=5),
-            trust_env=not self._is_local,
-        )
+        self._http = httpx.AsyncClient(base_url=self.url, headers=self._headers, trust_env=not self._is_local)
 
     async def close(self) -> None:
         await self._http.aclose()
 
     async def call(self, method: str, path: str, content: bytes | str | None = None, **query: str | None) -> Any:
-        patience = Patience(self.retry_s)
-        given = {name: value for name, value in query.items() if value is not None}
+        retries = Retries(self.retry_s)
         while True:
             try:
-                response = await self._http.request(method, path, content=content, params=given)
-            except httpx.TransportError as error:
-                await patience.wait_or_raise(self._unreachable(error))
-                continue
-            if response.is_success:
-                return response.json() if response.content else None
-            pause = response.headers.get("retry-after", "")
-            await patience.wait_or_raise(
-                _refusal(response.status_code, response.content), int(pause) if pause.isdecimal() else 0
-            )
+                return await self.attempt(method, path, content, timeout_s=_TIMEOUT_S, **query)
+            except GazesegError as error:
+                if not error.is_passing:
+                    raise
+                await retries.wait(error)
 
-    async def socket(self, path: str, patience: Patience) -> ClientConnection:
-        while True:
-            try:
-                return await connect(
-                    "ws" + self.url.removeprefix("http") + path,
-                    additional_headers=self._headers,
-                    compression=None,
-                    max_size=None,
-                    proxy=None if self._is_local else True,
-                )
-            except InvalidStatus as error:
-                await patience.wait_or_raise(_refusal(error.response.status_code, error.response.body))
-            except (OSError, asyncio.TimeoutError, WebSocketException) as error:
-                await patience.wait_or_raise(self._unreachable(error))
+    async def attempt(
+        self,
+        method: str,
+        path: str,
+        content: bytes | str | None = None,
+        timeout_s: float = _TIMEOUT_S,
+        **query: str | None,
+    ) -> Any:
+        given = {name: value for name, value in query.items() if value is not None}
+        timeout = httpx.Timeout(timeout_s, connect=_CONNECT_TIMEOUT_S)
+        try:
+            response = await self._http.request(method, path, content=content, params=given, timeout=timeout)
+        except httpx.TransportError as error:
+            raise self._unreachable(error) from None
+        if response.is_success:
+            return response.json() if response.content else None
+        refusal, pause = _refusal(response.status_code, response.content), response.headers.get("retry-after", "")
+        refusal.retry_after_s = int(pause) if pause.isdecimal() else 0
+        raise refusal
+
+    async def socket(self, path: str) -> ClientConnection:
+        """One attempt."""
+        try:
+            return await connect(
+                "ws" + self.url.removeprefix("http") + path,
+                additional_headers=self._headers,
+                compression=None,
+                max_size=None,
+                open_timeout=_CONNECT_TIMEOUT_S,
+                proxy=None if self._is_local else True,
+            )
+        except InvalidStatus as error:
+            raise _refusal(error.response.status_code, error.response.body) from None
+        except (OSError, asyncio.TimeoutError, WebSocketException) as error:
+            raise self._unreachable(error) from None
 
     def _unreachable(self, error: Exception) -> GazesegError:
         return GazesegError(

@@ -1,5 +1,7 @@
 """The application: routes inside their middleware."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -25,6 +27,12 @@ async def _page() -> FileResponse:
     return FileResponse(_PAGE / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
 
 
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    yield
+    app.state.service.sessions.close()
+
+
 def create_app(segmenter: Segmenter) -> FastAPI:
     # This variant serves the docs page's scripts itself, so that it works offline and calls no other site.
     app = FastAPIOffline(
@@ -32,6 +40,7 @@ def create_app(segmenter: Segmenter) -> FastAPI:
         version=version("gazeseg"),
         summary="Which object is this person looking at?",
         redoc_url=None,
+        lifespan=_lifespan,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = Service(segmenter)

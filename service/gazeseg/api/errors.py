@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 
+from gazeseg.api import schemas
 from gazeseg.errors import GazesegError, InvalidRequest
 
 
@@ -20,7 +21,8 @@ def error_response(
     retry = {"Retry-After": "1"} if status in (429, 503) else {}
     # A field's name is the user's text, and may hold half of a surrogate pair.
     message = message.encode(errors="replace").decode()
-    return JSONResponse({"error": {"code": code, "message": message}}, status, retry | dict(headers or {}))
+    error = schemas.Error(error=schemas.Problem(code=code, message=message))
+    return JSONResponse(error.model_dump(), status, retry | dict(headers or {}))
 
 
 def handle_errors(app: FastAPI) -> None:

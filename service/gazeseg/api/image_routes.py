@@ -4,9 +4,11 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from gazeseg import answers
 from gazeseg.api import schemas
 from gazeseg.api.bodies import Part
 from gazeseg.api.service import Serving, json_response
+from gazeseg.errors import ImageInUse, ImageNotFound
 from gazeseg.gaze.viewing import visual_scale
 from gazeseg.images import to_png
 from gazeseg.masks.png import mask_png
@@ -30,14 +32,14 @@ _EXAMPLES = {
         },
     },
 }
-_SEGMENTATION: dict[int | str, dict[str, Any]] = {200: {"model": schemas.Segmentation, "content": schemas.PNG}}
+_SEGMENTATION: dict[int | str, dict[str, Any]] = {200: {"model": answers.Segmentation, "content": schemas.PNG}}
 
 
 @router.post("/images", response_model=schemas.Image, openapi_extra=schemas.file_body("image"))
 async def upload_image(request: Request, service: Serving, model: str | None = None) -> Response:
     """Stores and encodes a JPEG, PNG, WebP, BMP or TIFF. The same bytes give the same id."""
     image = await service.uploads.run(service.segmenter.add_image, await service.bodies.image(request), model)
-    return json_response({"id": image.id, "width": image.width, "height": image.height})
+    return json_response(schemas.Image(id=image.id, width=image.width, height=image.height))
 
 
 @router.get("/images/{image_id}", response_class=Response, responses={200: {"content": schemas.PNG}})
@@ -51,10 +53,23 @@ async def get_image(image_id: str, service: Serving) -> Response:
     return Response(await service.uploads.run(render), media_type="image/png")
 
 
+@router.head("/images/{image_id}", status_code=204)
+async def has_image(image_id: str, service: Serving) -> None:
+    """204 while the image is kept, and otherwise 404. It counts as a use."""
+    await service.decodes.run(service.engine.image_info, image_id)
+
+
 @router.delete("/images/{image_id}", status_code=204)
 async def delete_image(image_id: str, service: Serving) -> None:
     """Forgets the image and its features. Gives 409 while a session uses it."""
-    await service.decodes.run(service.segmenter.delete_image, image_id)
+
+    def delete() -> None:
+        if service.sessions.store.uses_image(image_id):
+            raise ImageInUse
+        if not service.engine.store.delete_image(image_id):
+            raise ImageNotFound
+
+    await service.decodes.run(delete)
 
 
 @router.post(
@@ -94,7 +109,7 @@ async def sigma(request: Request, service: Serving) -> Response:
     asked = parse(schemas.SigmaRequest, parse_json(await service.bodies.json(request)))
     scale = visual_scale((asked.width, asked.height), asked.viewing, asked.frame)
     return json_response(
-        {"sigma_px": scale.sigma_px, "pixels_per_degree": scale.pixels_per_degree, "assumed": scale.assumed}
+        schemas.Sigma(sigma_px=scale.sigma_px, pixels_per_degree=scale.pixels_per_degree, assumed=scale.assumed)
     )
 
 
@@ -102,4 +117,4 @@ def _render(result: Segmentation, asked: SegmentRequest, request: Request) -> Re
     accepted = request.headers.get("accept", "").lower()
     if "image/png" in accepted and "json" not in accepted.partition("image/png")[0]:
         return Response(mask_png(result.mask), media_type="image/png")
-    return json_response(result.to_dict(asked.mask_format, asked.density))
+    return json_response(result.to_answer(asked.mask_format, asked.density))

@@ -1,4 +1,4 @@
-"""The OpenAPI description. Routes read and write their JSON themselves, and a test holds them to these shapes."""
+"""The schemas that only HTTP has, and the OpenAPI description of the bodies that routes read themselves."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,8 @@ from fastapi import FastAPI
 from pydantic import BaseModel, Field
 from pydantic.json_schema import models_json_schema
 
+from gazeseg.answers import Answer, optional
+from gazeseg.live.events import AnyEvent
 from gazeseg.request import Geometry
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -19,106 +21,27 @@ class SigmaRequest(Geometry):
     height: int = Field(ge=1, le=1_000_000)
 
 
-class Shape(BaseModel, extra="forbid"):
-    pass
-
-
-class Sigma(Shape):
+class Sigma(Answer):
     sigma_px: int = Field(description="One degree of visual angle in image pixels, rounded.")
     pixels_per_degree: float
     assumed: dict[str, Any] = Field(description="The defaults that stood in for what was not sent.")
 
 
-class Image(Shape):
+class Image(Answer):
     id: str
     width: int
     height: int
 
 
-class RleMask(Shape):
-    size: tuple[int, int] = Field(description="Height and width.")
-    counts: str = Field(description="COCO's compressed run lengths.")
-
-
-class PngMask(Shape):
-    size: tuple[int, int]
-    png: str = Field(description="An 8-bit grey PNG in base64.")
-
-
-class ClassMap(PngMask):
-    classes: list[str] = Field(description="A pixel's value is an index into these.")
-
-
-class Polygon(Shape):
-    exterior: list[tuple[float, float]]
-    holes: list[list[tuple[float, float]]]
-
-
-class PolygonMask(Shape):
-    size: tuple[int, int]
-    polygons: list[Polygon]
-
-
-class Object(Shape):
-    id: int
-    mask: RleMask | PngMask | PolygonMask
-    bbox: tuple[int, int, int, int] = Field(description="x, y, width and height.")
-    area: int
-    score: float
-    fixations: list[int] = Field(description="Indices into the fixations.")
-    duration_ms: float = Field(description="The sum of those fixations' durations.")
-    clicked: bool
-    label: str | None = Field(None, description="Its class, from a model that has classes.")
-
-
-class Ignored(Shape):
-    off_image: int
-    invalid: int
-
-
-class Segmentation(Shape):
-    image_id: str
-    model: str
-    width: int
-    height: int
-    sigma_px: int
-    assumed: dict[str, Any]
-    mask: RleMask | PngMask | PolygonMask = Field(description="The union of the objects.")
-    objects: list[Object]
-    background_fixations: list[int]
-    ignored: Ignored
-    density: PngMask | None = None
-    class_map: ClassMap | None = None
-
-
-class SessionId(Shape):
+class SessionId(Answer):
     id: str
 
 
-class Events(Shape):
-    events: list[dict[str, Any]] = Field(description="Each has `n`, its number in the session, and a `type`.")
+class Events(Answer):
+    events: list[AnyEvent]
 
 
-class SessionFixation(Shape):
-    start_ms: float
-    duration_ms: float
-    x: float
-    y: float
-    object: int | None
-    image_id: str
-
-
-class SessionIgnored(Ignored):
-    late: int
-
-
-class Session(Segmentation):
-    ignored: SessionIgnored
-    fixations: list[SessionFixation]
-    last_event: int
-
-
-class Study(Shape):
+class Study(Answer):
     """Each table is a list of rows, with the columns of its CSV file."""
 
     fixations: list[dict[str, Any]]
@@ -126,11 +49,12 @@ class Study(Shape):
     summary: list[dict[str, Any]]
     transitions: list[dict[str, Any]]
     quality: list[dict[str, Any]]
+    drift: list[dict[str, Any]] | None = optional("With `correct_drift`.")
     aois: dict[str, Any] = Field(description="In COCO form.")
     notes: list[str] = Field(description="What was left out or assumed.")
 
 
-class Model(Shape):
+class Model(Answer):
     name: str
     version: str
     family: str
@@ -139,25 +63,25 @@ class Model(Shape):
     loaded: bool
 
 
-class Models(Shape):
+class Models(Answer):
     default: str
     provider: str | None = Field(description="ONNX Runtime's provider in the workers; null if there is none.")
     precision: str | None
     models: list[Model]
 
 
-class Health(Shape):
+class Health(Answer):
     status: str
 
 
-class Problem(Shape):
+class Problem(Answer):
     code: str
     message: str
 
 
-class Error(Shape):
+class Error(Answer):
     error: Problem
-    events: list[dict[str, Any]] | None = Field(None, description="For a session's message: its `error` event.")
+    events: list[AnyEvent] | None = optional("For a session's message: its events, of which the last is the `error`.")
 
 
 ERRORS: dict[int | str, dict[str, Any]] = {

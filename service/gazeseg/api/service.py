@@ -1,4 +1,4 @@
-"""What the routes share: the segmenter, and the threads on which they call it."""
+"""What the routes share: the segmenter, the sessions, and the threads on which they call both."""
 
 import asyncio
 import contextvars
@@ -9,11 +9,13 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request, Response
 from pydantic_core import to_json
 
+from gazeseg.answers import Answer
 from gazeseg.api.bodies import Bodies
-from gazeseg.api.news import News
-from gazeseg.api.pace import Pace
+from gazeseg.api.rate_limit import RateLimit
+from gazeseg.api.subscribers import Subscribers
 from gazeseg.errors import InvalidRequest, Overloaded
 from gazeseg.jobs.backend import lane_limit
+from gazeseg.live.sessions import Sessions
 from gazeseg.segmenter import Segmenter
 
 Result = TypeVar("Result")
@@ -39,15 +41,15 @@ class Threads:
 class Service:
     def __init__(self, segmenter: Segmenter) -> None:
         self.segmenter, self.engine, self.settings = segmenter, segmenter.engine, segmenter.settings
-        self.sessions = segmenter.sessions
+        self.sessions = Sessions(segmenter.engine, segmenter.catalogue, segmenter.settings)
         self.bodies = Bodies(self.settings)
         # Apart, so that a flood of uploads leaves room for gaze, and a flood of either for the probes.
         self.uploads = Threads(lane_limit("encode", self.settings))
         self.decodes = Threads(lane_limit("decode", self.settings))
         self.studies = Threads(4)
         self.probes = Threads(32)
-        self.pace = Pace(self.settings)
-        self.news = News(self.sessions.store)
+        self.rate_limit = RateLimit(self.settings)
+        self.subscribers = Subscribers(self.sessions.store)
 
 
 async def _service_for(request: Request) -> AsyncIterator[Service]:
@@ -64,5 +66,6 @@ async def _service_for(request: Request) -> AsyncIterator[Service]:
 Serving = Annotated[Service, Depends(_service_for)]
 
 
-def json_response(content: Any, status: int = 200) -> Response:
-    return Response(to_json(content), status, media_type="application/json")
+def json_response(answer: Answer | bytes, status: int = 200) -> Response:
+    """Bytes are an answer that was serialised when it was stored."""
+    return Response(answer if isinstance(answer, bytes) else to_json(answer), status, media_type="application/json")

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
 
 from gazeseg.api.errors import error_response
 from gazeseg.api.service import Service
-from gazeseg.errors import GazesegError, SessionNotFound, TooLarge, TooMany, Unavailable
+from gazeseg.errors import GazesegError, SessionNotFound, TooMany, Unavailable
 from gazeseg.live.forecast import Forecast
 from gazeseg.live.messages import Incoming, Message, read_message
 
@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 
 _PROTOCOL = "gazeseg"
 _PAGE = 200
+_RETRY_WITH_ACKS_S = 0.5
 _MOST_WAITING = 256
 _SOCKETS_WHEN_BUSY = 16
 _QUIET_WAIT_S, _MOST_QUIET = 0.1, 16
@@ -33,7 +34,7 @@ async def stream(
 ) -> None:
     service: Service = socket.app.state.service
     try:
-        if service.news.subscribers >= _SOCKETS_PER_SESSION_ALLOWED * service.settings.max_sessions:
+        if len(service.subscribers) >= _SOCKETS_PER_SESSION_ALLOWED * service.settings.max_sessions:
             raise TooMany("too many WebSockets are open: close some")
         await service.decodes.run(service.sessions.store.events, session_id, after, 1)
     except GazesegError as error:
@@ -56,7 +57,7 @@ class _Connection:
         self._unsent_ack: int | None = None
 
     async def run(self) -> None:
-        with self._service.news.bell(self._id) as self._bell:
+        with self._service.subscribers.subscribe(self._id) as self._has_news:
             receiving, applying, sending = (
                 asyncio.create_task(job()) for job in (self._receive, self._apply, self._send)
             )
@@ -66,7 +67,7 @@ class _Connection:
                     await applying  # what the client sent before it left still counts
                     return
                 if applying.done() and isinstance(applying.exception(), SessionNotFound):
-                    self._bell.set()
+                    self._has_news.set()
                     await sending  # an ended session may have events left
                 (sending if sending.done() else applying).result()
                 code, reason = _ENDED, "the session has ended"
@@ -90,7 +91,7 @@ class _Connection:
         most = self._service.settings.max_json_bytes
         while (message := await self._socket.receive())["type"] == "websocket.receive":
             text = message.get("text") or message.get("bytes") or ""
-            self._take(text if len(text) <= most else TooLarge(f"message: over the limit of {most / 1e6:g} MB"))
+            self._take(text)
             self._waiting_bytes += len(text)
             if len(self._waiting) >= _MOST_WAITING or self._waiting_bytes > most:
                 self._has_room.clear()
@@ -101,8 +102,8 @@ class _Connection:
     def _take(self, incoming: Incoming) -> None:
         """On a busy server, samples that will cause no event wait a moment for those that follow."""
         is_short = not isinstance(incoming, bytes | str) or len(incoming) < _LONGEST_READ_HERE
-        if self._forecast and is_short and self._service.news.subscribers >= _SOCKETS_WHEN_BUSY:
-            incoming = read_message(incoming)
+        if self._forecast and is_short and len(self._service.subscribers) >= _SOCKETS_WHEN_BUSY:
+            incoming = read_message(incoming, self._service.settings.max_json_bytes)
             if len(self._waiting) < _MOST_QUIET and isinstance(incoming, Message) and self._forecast.is_quiet(incoming):
                 if not self._waiting:
                     self._timer = asyncio.get_running_loop().call_later(_QUIET_WAIT_S, self._has_work.set)
@@ -123,9 +124,9 @@ class _Connection:
             self._has_room.set()
             if not texts:
                 continue
-            while delay := self._service.pace.wait_s(self._id, len(texts)):  # noqa: ASYNC110
+            while delay := self._service.rate_limit.wait_s(self._id, len(texts)):  # noqa: ASYNC110
                 await asyncio.sleep(delay)
-            outcomes, forecast = await self._patiently(self._service.sessions.post, self._id, texts)
+            outcomes, forecast = await self._retrying(self._service.sessions.post, self._id, texts)
             # What came meanwhile may be quiet too. Applying it at once would keep a busy server busy.
             arrived, self._waiting, self._forecast = self._waiting, [], forecast
             if not self._hung_up:
@@ -134,18 +135,18 @@ class _Connection:
                 self._take(incoming)
             if self._acks and (numbers := [outcome.seq for outcome in outcomes if outcome.seq is not None]):
                 self._unsent_ack = numbers[-1]
-                self._bell.set()
+                self._has_news.set()
 
     async def _send(self) -> None:
         sessions = self._service.sessions
         while True:
-            self._bell.clear()
+            self._has_news.clear()
             # Read before the events are, so that a message's events always come before its acknowledgement.
             ack, self._unsent_ack = self._unsent_ack, None
             while True:
-                page = await self._patiently(sessions.store.events, self._id, self._after, _PAGE)
+                page = await self._retrying(sessions.store.events, self._id, self._after, _PAGE)
                 missed = (
-                    await self._patiently(sessions.snapshot, self._id, page.after) if page.after > self._after else []
+                    await self._retrying(sessions.snapshot, self._id, page.after) if page.after > self._after else []
                 )
                 for event in (*missed, *page.events):
                     await self._socket.send_text(event.decode())
@@ -156,14 +157,17 @@ class _Connection:
                 await self._socket.send_json({"type": "ack", "seq": ack})
             if not page.is_open:
                 return
-            # Looking again now and then covers a missed bell, and keeps the session alive.
+            # Looking again now and then covers a missed signal, and keeps the session alive.
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(1, self._service.settings.session_ttl_s / 3)):
-                    await self._bell.wait()
+                    await self._has_news.wait()
 
-    async def _patiently(self, call: Callable[..., Result], *arguments: Any) -> Result:
-        """Rides out a restart of Redis or a worker, since a socket has no way to answer 503."""
-        deadline = time.monotonic() + self._service.settings.job_timeout_s
+    async def _retrying(self, call: Callable[..., Result], *arguments: Any) -> Result:
+        """Rides out a restart of Redis or a worker, since a socket has no way to answer 503.
+
+        A sender that takes acknowledgements can send again, so it is soon told the cause and decides for itself.
+        """
+        deadline = time.monotonic() + (_RETRY_WITH_ACKS_S if self._acks else self._service.settings.job_timeout_s)
         while True:
             try:
                 return await self._service.decodes.run(call, *arguments)

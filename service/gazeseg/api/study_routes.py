@@ -10,7 +10,8 @@ from pydantic import Field
 from gazeseg.api import schemas
 from gazeseg.api.bodies import Part
 from gazeseg.api.service import Serving, json_response
-from gazeseg.recordings.trial import base_name
+from gazeseg.core.aoi_file import AoiFile
+from gazeseg.names import base_name
 from gazeseg.request import parse, parse_json
 from gazeseg.study.options import StudyOptions
 
@@ -35,16 +36,16 @@ async def analyze(image_id: str, request: Request, service: Serving) -> Response
         # Imported here, so that a server that never analyses does without the table library.
         from gazeseg.recordings.files import File
         from gazeseg.study.analysis import run_study
-        from gazeseg.study.coco import AoiFile
         from gazeseg.study.stimuli import Stimulus
 
         options = parse(StudyRequest, parse_json(parts["request"].data) if "request" in parts else {})
-        stimulus = Stimulus(base_name(options.stimulus) or "image", service.engine.image_info(image_id))
+        image, is_named = service.engine.image_info(image_id), "stimulus" in options.model_fields_set
+        stimulus = Stimulus(base_name(options.stimulus) or "image", image, is_named)
         recording = File(Path(base_name(parts["recording"].file_name) or "recording"), parts["recording"].data)
         given = AoiFile.read(parts["aois"].data) if "aois" in parts else None
         results = run_study([recording], stimulus, given, options, service.segmenter, progress=False)
         if "application/zip" not in request.headers.get("accept", ""):
-            return json_response({**results.tables, "aois": results.coco(), "notes": results.notes})
+            return json_response(schemas.Study(**results.tables, aois=results.coco(), notes=results.notes))
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, data in results.files():

@@ -2,6 +2,7 @@
 
 import argparse
 import glob
+import re
 import sys
 import tomllib
 from pathlib import Path
@@ -9,10 +10,13 @@ from typing import Any
 
 from gazeseg.commands.geometry import add_geometry_flags, geometry_of
 from gazeseg.commands.shell import add_model_flags
-from gazeseg.errors import InvalidRequest
+from gazeseg.errors import GazesegError, InvalidRequest
+from gazeseg.gaze.viewing import Viewing
+from gazeseg.names import key_of
 from gazeseg.request import parse
 from gazeseg.segmenter import Segmenter
-from gazeseg.study.options import StudyOptions
+from gazeseg.study.options import StimulusOptions, StudyOptions
+from gazeseg.study.stimuli import entry_name
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +39,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     )
     reading.add_argument("--fixed-view", action="store_true", help="the scene camera did not move")
     reading.add_argument("--skip-missing", action="store_true", help="leave out trials whose stimulus has no image")
+    reading.add_argument("--correct-drift", action="store_true", help="take each recording's estimated offset off")
 
     editing = parser.add_argument_group("AOIs", "With several stimuli, put the image's name first: --drop photo.jpg:3")
     editing.add_argument("--aois", type=Path, metavar="COCO", help="use these AOIs instead of finding them")
@@ -46,15 +51,28 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    try:
+        _analyze(options)
+    except GazesegError as error:
+        raise type(error)(_with_flags(str(error))) from None
+
+
+def _with_flags(text: str) -> str:
+    """The library's messages name its own fields, as in `image_rect`. Here they are flags."""
+    text = re.sub(r"^(aois|stimuli):", r"--\1:", text)
+    text = re.sub(r"`columns\.(\w+)`", r"--column \1=NAME", text)
+    text = text.replace("`per_stimulus`", "the image's name, as in --drop photo.jpg:3")
+    return re.sub(r"`(?:viewing\.)?([a-z_]+)`", lambda field: "--" + field[1].replace("_", "-"), text)
+
+
+def _analyze(options: argparse.Namespace) -> None:
     # Imported here, so that the other commands start without the table library.
     from gazeseg.study.analysis import analyze
-    from gazeseg.study.results import earlier_results
+    from gazeseg.study.results import check_folder
 
-    earlier = earlier_results(options.out, options.overwrite)
     recordings = [path for name in options.recordings for path in _expanded(name)]
-    if clash := {path.resolve() for path in earlier} & {path.resolve() for path in recordings}:
-        raise InvalidRequest(f"{clash.pop()} is a recording, and would be replaced: choose another --out")
-    study = parse(StudyOptions, _study_options(options))
+    check_folder(options.out, options.overwrite, recordings)
+    study = _study_options(options)
     with Segmenter(model=options.model or study.model, device=options.device) as segmenter:
         results = analyze(
             recordings,
@@ -64,7 +82,9 @@ def run(options: argparse.Namespace) -> None:
             progress=True,
             **study.model_dump(exclude={"model"}),
         )
-        results.write(options.out, options.overwrite)
+        results.notes = [_with_flags(note) for note in results.notes]
+        if kept := results.write(options.out, options.overwrite):
+            print(f"The earlier AOI file is kept as {kept}", file=sys.stderr)
     for note in results.notes:
         print(f"Note: {note}", file=sys.stderr)
     counts = {"Participants": "quality", "Fixations": "fixations", "AOIs": "summary"}
@@ -74,34 +94,45 @@ def run(options: argparse.Namespace) -> None:
     )
 
 
-def _study_options(options: argparse.Namespace) -> dict[str, Any]:
+def _study_options(options: argparse.Namespace) -> StudyOptions:
+    """The study file's, with the flags over them."""
     try:
-        study = tomllib.loads(options.study.read_text("utf-8-sig")) if options.study else {}
+        in_file = tomllib.loads(options.study.read_text("utf-8-sig")) if options.study else {}
     except ValueError as error:
         raise InvalidRequest(f"--study: {options.study} is not TOML in UTF-8 ({error})") from None
-    geometry = geometry_of(options)
-    study |= geometry["frame"]
-    study |= {
-        name: value
-        for name in ("time_unit", "onset_message", "detect", "fixed_view", "skip_missing")
-        if (value := getattr(options, name))
-    }
-    study["viewing"] = study.get("viewing", {}) | geometry["viewing"]
-    study["columns"] = study.get("columns", {}) | dict(_pair("--column", text) for text in options.column)
+    from_file, geometry = parse(StudyOptions, in_file), geometry_of(options)
+    viewing = parse(Viewing, geometry["viewing"])
+    study = from_file.model_dump() | geometry["frame"]
+    study["viewing"] = from_file.viewing.updated(viewing)
+    if viewing.pixels_per_degree:
+        # One participant's distance would otherwise undo the flag, and be paired with a monitor that nobody gave.
+        for who, own in from_file.per_participant.items():
+            study["per_participant"][who] = own.model_dump(include={"pixels_per_degree", "accuracy_deg"})
+    for name in ("time_unit", "onset_message", "detect", "fixed_view", "skip_missing", "correct_drift"):
+        if value := getattr(options, name):
+            study[name] = value
+    study["columns"] |= dict(_pair("--column", text) for text in options.column)
+
+    spellings: dict[str, str] = {}
 
     def edits_for(text: str) -> tuple[dict[str, Any], str]:
         stimulus, _, rest = text.rpartition(":")
-        return study.setdefault("per_stimulus", {}).setdefault(stimulus, {}) if stimulus else study.setdefault(
-            "edits", {}
-        ), rest
+        if not stimulus:
+            return study["edits"], rest
+        # The file may know the image under another name, and its other options for it must still hold.
+        key = entry_name(stimulus, from_file) or spellings.setdefault(key_of(stimulus), stimulus)
+        return study["per_stimulus"].setdefault(key, StimulusOptions().model_dump()), rest
 
-    for name in ("add", "merge", "drop"):
-        for edits, value in map(edits_for, getattr(options, name)):
-            edits.setdefault(name, []).extend(value.split(",") if name == "drop" else [value.split(",")])
+    for edits, value in map(edits_for, options.add):
+        edits["add"].append(value.split(","))
+    for edits, value in map(edits_for, options.merge):
+        edits["merge"].append(value.split(","))
+    for edits, value in map(edits_for, options.drop):
+        edits["drop"] += value.split(",")
     for target, title in (_pair("--name", text) for text in options.name):
         edits, number = edits_for(target)
-        edits.setdefault("name", {})[number] = title
-    return study
+        edits["name"][number] = title
+    return parse(StudyOptions, study)
 
 
 def _pair(flag: str, text: str) -> tuple[str, str]:

@@ -9,10 +9,11 @@ from PIL import Image
 from gazeseg.commands.geometry import add_geometry_flags, geometry_of
 from gazeseg.commands.shell import add_model_flags, numbers
 from gazeseg.errors import InvalidRequest
+from gazeseg.gaze.viewing import Viewing
 from gazeseg.images import read_picture, to_png
 from gazeseg.masks.png import mask_png
 from gazeseg.overlay import LONGEST_SIDE, draw_overlay
-from gazeseg.request import parse_json, parse_request
+from gazeseg.request import parse, parse_json, parse_request
 from gazeseg.segmenter import Segmenter
 from gazeseg.settings import load_settings
 
@@ -34,6 +35,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--class-map", action="store_true", help="also write classes.png, with a model that has classes"
     )
+    parser.add_argument(
+        "--correct-drift",
+        action=argparse.BooleanOptionalAction,
+        help="take the fixations' common shift off (default: if --accuracy-deg is over 0.5)",
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in the folder")
     add_model_flags(parser)
     add_geometry_flags(parser)
@@ -49,7 +55,11 @@ def run(options: argparse.Namespace) -> None:
     fixations = [dict(zip(("x", "y", "duration_ms"), values, strict=False)) for values in options.fixation]
     clicks = [*options.click, *({"x": x, "y": y, "positive": False} for x, y in options.negative_click)]
     fields |= {name: fields.get(name, []) + added for name, added in (("fixations", fixations), ("clicks", clicks))}
-    fields |= {name: fields.get(name, {}) | added for name, added in geometry_of(options).items()}
+    geometry = geometry_of(options)
+    fields["frame"] = fields.get("frame", {}) | geometry["frame"]
+    fields["viewing"] = parse(Viewing, fields.get("viewing", {})).updated(parse(Viewing, geometry["viewing"]))
+    if options.correct_drift is not None:
+        fields["correct_drift"] = options.correct_drift
     if options.class_map:
         fields["class_map"] = True
     if options.model:
@@ -78,6 +88,8 @@ def run(options: argparse.Namespace) -> None:
         paths["density.png"].write_bytes(to_png(result.density()))
     if result.class_map is not None:
         paths["classes.png"].write_bytes(to_png(Image.fromarray(result.class_map)))
+    if result.drift_px:
+        print("A drift of {:g}, {:g} px was taken off the fixations.".format(*result.drift_px))
     print(
         f"Objects: {len(result.objects)}. Background fixations: {len(result.background_fixations)}. "
         f"Points off the image: {result.ignored['off_image']}; invalid: {result.ignored['invalid']}. "

@@ -1,7 +1,7 @@
 """Coordinate frames: from the numbers that a tracker sends to pixels of the image."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,30 @@ from pydantic import BaseModel, Field, model_validator
 from gazeseg.errors import InvalidRequest
 
 Size = tuple[int, int]
+Points = NDArray[np.float64]  # (N, 2): x and y
+NO_POINTS: Points = np.zeros((0, 2))
+Coordinate = TypeVar("Coordinate", float, NDArray[np.float64])
 Length = Annotated[float, Field(ge=1, le=1e6, allow_inf_nan=False)]
 Offset = Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]
+# Anything further out is as far off the image, and would overflow sums.
+FARTHEST = 1e9
+_ROUNDING_PX = 1e-6
+
+
+class Transform(NamedTuple):
+    """From a frame to pixels from the image's top-left."""
+
+    scale_x: float
+    shift_x: float
+    scale_y: float
+    shift_y: float
+    # From the bottom-left, pixel i covers i to i+1 going up, so this edge belongs to the image. Otherwise NaN.
+    bottom_edge: float
+
+    def apply(self, x: Coordinate, y: Coordinate) -> tuple[Coordinate, Coordinate]:
+        x, y = x * self.scale_x + self.shift_x, y * self.scale_y + self.shift_y
+        is_on_edge = abs(y - self.bottom_edge) < _ROUNDING_PX
+        return x, y - is_on_edge * _ROUNDING_PX
 
 
 class Frame(BaseModel, extra="forbid", frozen=True):
@@ -45,8 +67,7 @@ class Frame(BaseModel, extra="forbid", frozen=True):
             )
         return 0, 0, width, height
 
-    def transform(self, image: Size) -> tuple[float, float, float, float]:
-        """The scale and shift of x, then of y, that give pixels from the image's top-left."""
+    def transform(self, image: Size) -> Transform:
         width, height = self.screen or image
         centred = self.origin == "center"
         unit_x, unit_y = {
@@ -54,22 +75,25 @@ class Frame(BaseModel, extra="forbid", frozen=True):
             "normalized": (width / 2, height / 2) if centred else (width, height),
             "height": (height, height),
         }[self.units]
-        origin_x, origin_y, direction = (
-            (0, 0, 1) if self.origin == "top-left" else (width / 2, height / 2, -1) if centred else (0, height, -1)
-        )
+        origin_x, origin_y = {"top-left": (0, 0), "center": (width / 2, height / 2), "bottom-left": (0, height)}[
+            self.origin
+        ]
+        direction = 1 if self.origin == "top-left" else -1
         left, top, shown_width, shown_height = self.shown_rect(image)
         zoom_x, zoom_y = image[0] / shown_width, image[1] / shown_height
-        return unit_x * zoom_x, (origin_x - left) * zoom_x, direction * unit_y * zoom_y, (origin_y - top) * zoom_y
+        return Transform(
+            scale_x=unit_x * zoom_x,
+            shift_x=(origin_x - left) * zoom_x,
+            scale_y=direction * unit_y * zoom_y,
+            shift_y=(origin_y - top) * zoom_y,
+            bottom_edge=image[1] if self.origin == "bottom-left" else math.nan,
+        )
 
-    def to_image(self, points: NDArray[np.float64], image: Size) -> NDArray[np.float64]:
-        """(N, 2) points to pixels from the image's top-left. They may lie off the image."""
-        scale_x, shift_x, scale_y, shift_y = self.transform(image)
-        points = points * (scale_x, scale_y) + (shift_x, shift_y)
-        if self.origin == "bottom-left":
-            # Pixel i covers i to i+1 going up here, so the bottom edge belongs to the image.
-            points[points[:, 1] == image[1], 1] = np.nextafter(image[1], 0)
-        return points
+    def to_image(self, points: Points, image: Size) -> Points:
+        """To pixels from the image's top-left. They may lie off the image, and are NaN if they are no numbers."""
+        points = np.where(np.isfinite(points), points.clip(-FARTHEST, FARTHEST), np.nan)
+        return np.column_stack(self.transform(image).apply(*points.T))
 
 
-def lie_on(pixels: NDArray[np.float64], image: Size) -> NDArray[np.bool_]:
+def lie_on(pixels: Points, image: Size) -> NDArray[np.bool_]:
     return np.asarray(((pixels >= 0) & (pixels < image)).all(1))

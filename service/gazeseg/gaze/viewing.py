@@ -10,7 +10,11 @@ from gazeseg.gaze.frames import Frame, Size
 
 DEFAULTS = {"monitor_diagonal_in": 22.0, "distance_in": 26.0, "accuracy_deg": 0.5}
 _CM_PER_INCH = 2.54
-_EDGE_ERROR_DEG = 0.3
+# Ways to say one thing, of which only one may be given.
+_RIVALS = (
+    ("monitor_diagonal_in", "monitor_diagonal_cm", "pixels_per_degree"),
+    ("distance_in", "distance_cm", "pixels_per_degree"),
+)
 
 Positive = Annotated[float, Field(ge=0.01, le=100_000, allow_inf_nan=False)]
 
@@ -29,11 +33,17 @@ class Viewing(BaseModel, extra="forbid", frozen=True):
 
     @model_validator(mode="after")
     def _check_conflicts(self) -> Self:
-        for names in (("monitor_diagonal_in", "monitor_diagonal_cm"), ("distance_in", "distance_cm")):
-            given = [name for name in (*names, "pixels_per_degree") if getattr(self, name) is not None]
+        for names in _RIVALS:
+            given = [name for name in names if getattr(self, name) is not None]
             if len(given) > 1:
                 raise ValueError(f"give {given[0]} or {given[1]}, not both")
         return self
+
+    def updated(self, newer: "Viewing") -> "Viewing":
+        """With the fields that `newer` gives, and without those that say the same in another way."""
+        given = newer.model_dump(exclude_none=True)
+        outdated = {name: None for names in _RIVALS if given.keys() & names for name in names}
+        return self.model_copy(update=outdated | given)
 
 
 @dataclass(frozen=True)
@@ -45,16 +55,6 @@ class Scale:
     @property
     def accuracy_px(self) -> float:
         return self.accuracy_deg * self.pixels_per_degree
-
-    @property
-    def error_px(self) -> float:
-        """The tracker's error, or that of the masks' own edges if it is smaller."""
-        return max(self.accuracy_deg, _EDGE_ERROR_DEG) * self.pixels_per_degree
-
-    @property
-    def near_miss_px(self) -> float:
-        """How far from an object a fixation can be, and still be a look at it."""
-        return 2 * self.error_px
 
     @property
     def sigma_px(self) -> int:

@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from gazeseg.errors import FeaturesMissing, GazesegError, JobFailed, TimedOut
 from gazeseg.jobs.backend import Job, Reply, Store
 from gazeseg.jobs.cache import BudgetCache
@@ -34,10 +32,12 @@ class Executor:
         return list(self._loader.loaded)
 
     def run(self, jobs: Sequence[Job], now: Callable[[], float]) -> Iterator[list[tuple[Job, Reply]]]:
-        """Gives each group's replies as soon as it has them. Fixations on one image share a pass of the network."""
+        """Gives each group's replies as soon as it has them. A group shares one pass of the network."""
         groups = defaultdict(list)
         for job in jobs:
-            groups[(job.image_id, job.model) if job.kind == "fixations" else job.id].append(job)
+            networks = self._loader.loaded.get(job.model)
+            can_share = networks is not None and job.kind in networks.batched_kinds
+            groups[(job.image_id, job.model, job.kind) if can_share else job.id].append(job)
         for group in groups.values():
             started = now()
             done = [(job, Reply(error=TimedOut())) for job in group if job.deadline <= started]
@@ -89,14 +89,7 @@ class Executor:
                     "the image's features are dropped as fast as they are made: give the cache more memory"
                 )
             features = self._place(first.image_id, bundle, stored)
-        if len(jobs) == 1:
-            return [networks.decode(first.kind, features, first.inputs)], cache_hit
-        outputs = networks.decode(
-            first.kind, features, {name: np.concatenate([job.inputs[name] for job in jobs]) for name in first.inputs}
-        )
-        ends = np.cumsum([len(job.inputs["points"]) for job in jobs]).tolist()
-        spans = zip([0, *ends], ends, strict=False)
-        return [{name: array[start:end] for name, array in outputs.items()} for start, end in spans], cache_hit
+        return networks.decode_batch(first.kind, features, [job.inputs for job in jobs]), cache_hit
 
     def _place(self, image_id: str, bundle: Bundle, arrays: Arrays) -> dict[str, Any]:
         features = self._loader.networks(bundle).place(arrays)

@@ -13,7 +13,7 @@ from typing import Any
 
 from redis import ResponseError
 
-from gazeseg.errors import JobFailed, NoWorker, Overloaded, RedisUnavailable, TimedOut
+from gazeseg.errors import JobFailed, JobLost, NoWorker, Overloaded, TimedOut
 from gazeseg.jobs import redis_scripts as scripts
 from gazeseg.jobs.backend import LANES, Job, Lane, Reply, WorkerStatus, lane_limit
 from gazeseg.jobs.redis_link import RedisLink
@@ -62,7 +62,7 @@ class RedisQueue:
                 if popped := redis.blpop([reply_key], min(left, _WAIT_S)):
                     return unpack_reply(popped[1])
                 if not self._whereabouts([stream, reply_key], [entry]):
-                    raise RedisUnavailable("Redis lost the job, as it does when restarted or flushed: try again")
+                    raise JobLost("Redis lost the job, as it does when restarted or flushed: try again")
             redis.xdel(stream, entry)
         raise TimedOut
 

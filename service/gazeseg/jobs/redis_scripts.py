@@ -14,9 +14,9 @@ local function queued(stream, entry) return entry and #redis.call('XRANGE', stre
 
 # Keys: stream, roll, and for an encode its marker. Arguments: job, its id, timeout, most jobs.
 SUBMIT = f"""#!lua{_COMMON}
-local manned = false
-for _, beat in ipairs(redis.call('HVALS', KEYS[2])) do manned = manned or alive(beat) end
-if not manned then return {{'unmanned', ''}} end
+local has_worker = false
+for _, beat in ipairs(redis.call('HVALS', KEYS[2])) do has_worker = has_worker or alive(beat) end
+if not has_worker then return {{'no worker', ''}} end
 local twin = KEYS[3] and redis.call('GET', KEYS[3])
 if queued(KEYS[1], twin) then return {{'twin', twin}} end
 if redis.call('XLEN', KEYS[1]) >= tonumber(ARGV[4]) then return {{'full', ''}} end

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from gazeseg.errors import ImageNotFound, SessionNotFound, TooMany
+from gazeseg.errors import SessionNotFound, TooMany
 from gazeseg.jobs.local import LocalStore, StoredImage
-from gazeseg.live.store import GRACE_S, MAX_EVENT_BYTES, MAX_EVENTS, Change, Page
+from gazeseg.live.store import GRACE_S, MAX_EVENT_BYTES, MAX_EVENTS, Change, Page, too_many_sessions
 from gazeseg.settings import Settings
 
 
@@ -23,6 +23,7 @@ class _Record:
     events: deque[bytes] = field(default_factory=deque)
     events_dropped: int = 0
     event_bytes: int = 0
+    result: bytes = b""
     expiry: float = 0
 
 
@@ -35,8 +36,11 @@ class LocalSessionStore:
 
     def create(self, session_id: str, change: Change) -> None:
         with self._lock:
-            if len(self._open_records()) >= self._settings.max_sessions:
-                raise TooMany(f"{self._settings.max_sessions} sessions are open (GAZESEG_MAX_SESSIONS): end some")
+            open_records = self._open_records()
+            if session_id in self._records:
+                return
+            if len(open_records) >= self._settings.max_sessions:
+                raise too_many_sessions(self._settings)
             record = _Record()
             self._apply(record, change)
             self._records[session_id] = record
@@ -46,8 +50,8 @@ class LocalSessionStore:
             record = self._record(session_id)
             return record.version, record.state
 
-    def scene(self, session_id: str, image_id: str) -> bytes | None:
-        return self._record(session_id).scenes.get(image_id)
+    def scene(self, session_id: str, key: str) -> bytes | None:
+        return self._record(session_id).scenes.get(key)
 
     def commit(self, session_id: str, version: int, change: Change) -> bool:
         with self._lock:
@@ -56,8 +60,20 @@ class LocalSessionStore:
                 return False
             self._apply(record, change)
             record.version += 1
-        if change.events:
-            self._tell(session_id)
+            if change.result:
+                self._records[session_id] = _Record(
+                    events=record.events,
+                    events_dropped=record.events_dropped,
+                    result=change.result,
+                    expiry=time.monotonic() + GRACE_S,
+                )
+        if change.events or change.result:
+            for listener in self._listeners:
+                listener(session_id)
+        return True
+
+    def claim_turn(self, session_id: str, seconds: float) -> bool:
+        """There is no other replica."""
         return True
 
     def events(self, session_id: str, after: int, most: int) -> Page:
@@ -72,14 +88,15 @@ class LocalSessionStore:
     def fixations(self, session_id: str) -> list[bytes]:
         return list(self._record(session_id).fixations)
 
-    def end(self, session_id: str) -> None:
-        with self._lock:
-            record = self._record(session_id)
-            expiry = time.monotonic() + GRACE_S
-            self._records[session_id] = _Record(
-                events=record.events, events_dropped=record.events_dropped, expiry=expiry
-            )
-        self._tell(session_id)
+    def result(self, session_id: str) -> bytes:
+        return self._record(session_id, or_ended=True).result
+
+    def check_room(self, session_id: str, image_id: str) -> None:
+        own, image = self._records.get(session_id), self._images.get(image_id)
+        others = [record for record in self._open_records() if record is not own]
+        held = {record.image_id: record.image.nbytes for record in others if record.image}
+        if image and held and image_id not in held and sum(held.values()) + image.nbytes > self._settings.memory_bytes:
+            raise TooMany("the images of the open sessions fill GAZESEG_MEMORY_MB: end some sessions, or raise it")
 
     def uses_image(self, image_id: str) -> bool:
         return any(record.image_id == image_id for record in self._open_records())
@@ -108,31 +125,14 @@ class LocalSessionStore:
 
     def _apply(self, record: _Record, change: Change) -> None:
         if change.image_id != record.image_id:
-            record.image, record.image_id = self._hold(change.image_id, record), change.image_id
+            record.image, record.image_id = self._images.get(change.image_id), change.image_id
         record.state = change.state
         record.expiry = time.monotonic() + self._settings.session_ttl_s
         if change.scenes:
-            record.scenes = {image_id: scene for image_id, scene in (record.scenes | change.scenes).items() if scene}
+            record.scenes = {key: scene for key, scene in (record.scenes | change.scenes).items() if scene}
         record.fixations += change.fixations
         record.events += change.events
         record.event_bytes += sum(map(len, change.events))
         while len(record.events) > MAX_EVENTS or (record.event_bytes > MAX_EVENT_BYTES and len(record.events) > 1):
             record.event_bytes -= len(record.events.popleft())
             record.events_dropped += 1
-
-    def _hold(self, image_id: str, holder: _Record) -> StoredImage:
-        image = self._images.get(image_id)
-        if image is None:
-            raise ImageNotFound
-        held = {
-            record.image_id: record.image.nbytes
-            for record in self._open_records()
-            if record.image and record is not holder
-        }
-        if held and image_id not in held and sum(held.values()) + image.nbytes > self._settings.memory_bytes:
-            raise TooMany("the images of the open sessions fill GAZESEG_MEMORY_MB: end some sessions, or raise it")
-        return image
-
-    def _tell(self, session_id: str) -> None:
-        for listener in self._listeners:
-            listener(session_id)

@@ -1,20 +1,27 @@
 """What a session takes: its options, and then messages."""
 
-from typing import Annotated, Self
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, model_validator, with_config
 from typing_extensions import TypedDict
 
-from gazeseg.errors import GazesegError
+from gazeseg.core.aoi_file import AoiFile
+from gazeseg.errors import GazesegError, TooLarge
 from gazeseg.gaze.detector import Method
-from gazeseg.gaze.frames import Frame
+from gazeseg.gaze.frames import FARTHEST, Frame, Transform
 from gazeseg.gaze.viewing import Viewing
 from gazeseg.request import MAX_CLICKS, Body, Click, Geometry, MaskFormat, Point, parse, parse_json, refuse_too_many
 
 MAX_SAMPLES = 50_000
 MAX_FIXATIONS = 10_000
+LATEST_TIME_MS = 1e16
 
-Time = Annotated[float, Field(ge=-1e16, le=1e16, allow_inf_nan=False, description="On the sender's clock.")]
+Time = Annotated[
+    float, Field(ge=-LATEST_TIME_MS, le=LATEST_TIME_MS, allow_inf_nan=False, description="On the sender's clock.")
+]
+Stimulus = Annotated[str, Field(max_length=255, description="The image's name in `aois`.")]
 
 
 class SessionOptions(Geometry):
@@ -23,6 +30,11 @@ class SessionOptions(Geometry):
     mask_format: MaskFormat = "rle"
     dwell_ms: float = Field(800, gt=0, le=600_000, description="How long a look takes to select an object.")
     detector: Method = "auto"
+    # It is left out of the state, which must stay small.
+    aois: AoiFile | None = Field(None, exclude=True, description="Named targets, as a COCO file's content.")
+    stimulus: Stimulus | None = None
+    only_aois: bool = Field(False, description="Find no other objects.")
+    id: str | None = Field(None, pattern="^[0-9a-f]{32}$", description="To start a lost session again under its id.")
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -44,7 +56,9 @@ class Message(Body):
 
     seq: int | None = Field(None, ge=0, le=2**53, description="The sender's counter, so that a repeat counts once.")
     sender: str = Field("", max_length=64, description="Tells apart senders that each count `seq`.")
-    image_id: str | None = None
+    image_id: str | None = Field(None, min_length=1)
+    stimulus: Stimulus | None = None
+    aois: AoiFile | None = Field(None, description="Replaces the session's file, and this image's targets.")
     frame: Frame | None = None
     viewing: Viewing | None = None
     samples: list[Sample] = []
@@ -65,17 +79,48 @@ class Message(Body):
         return self
 
 
+@dataclass
+class Unreadable:
+    """A bad message takes its turn among the good ones. It is acknowledged too, and may be a change of image."""
+
+    error: GazesegError
+    seq: int | None = None
+    image_id: Any = None
+
+
 # As JSON, or as `read_message` gave it.
-Incoming = bytes | str | Message | GazesegError
+Incoming = bytes | str | Message | Unreadable
 
 
-def read_message(incoming: Incoming) -> Message | GazesegError:
-    """Gives the error rather than raise it, since a bad message takes its turn among the good ones."""
+def read_message(incoming: Incoming, most_bytes: int) -> Message | Unreadable:
     if not isinstance(incoming, bytes | str):
         return incoming
+    too_large = TooLarge(f"message: over the limit of {most_bytes / 1e6:g} MB") if len(incoming) > most_bytes else None
     try:
         fields = parse_json(incoming)
+    except GazesegError as error:
+        return Unreadable(too_large or error)
+    return _unreadable(fields, too_large) if too_large else message_from(fields)
+
+
+def message_from(fields: Any) -> Message | Unreadable:
+    try:
         refuse_too_many(fields, samples=MAX_SAMPLES, fixations=MAX_FIXATIONS, clicks=MAX_CLICKS)
         return parse(Message, fields)
     except GazesegError as error:
-        return error
+        return _unreadable(fields, error)
+
+
+def _unreadable(fields: Any, error: GazesegError) -> Unreadable:
+    if not isinstance(fields, dict):
+        return Unreadable(error)
+    seq = fields.get("seq")
+    return Unreadable(error, seq if isinstance(seq, int) else None, fields.get("image_id"))
+
+
+def place_of(sample: Sample, transform: Transform) -> tuple[float, float]:
+    """In the image's pixels; NaN where the eye was lost."""
+    x, y = sample["x"], sample["y"]
+    if x is None or y is None or not abs(x) + abs(y) < FARTHEST:
+        return math.nan, math.nan
+    return transform.apply(x, y)

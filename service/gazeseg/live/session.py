@@ -1,288 +1,270 @@
 """One session's logic: messages change its state and give events. Storing those is someone else's job."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
-from pydantic_core import to_json
+import numpy as np
 
+from gazeseg.core.objects import SceneObject
+from gazeseg.core.scene import NO_OBJECT, Scene
+from gazeseg.core.view import View
+from gazeseg.core.visits import VisitEvent, Visits
 from gazeseg.engine import Engine
-from gazeseg.errors import GazesegError, ImageNotFound, InvalidRequest, SessionFull, TooLarge
-from gazeseg.gaze.detector import Fixation, Notice
+from gazeseg.errors import GazesegError, ImageNotFound, InvalidRequest, SessionFull, TooLarge, TooMany
+from gazeseg.gaze.detector import Detector, Fixation, Notice
+from gazeseg.gaze.frames import Points, lie_on
 from gazeseg.gaze.viewing import visual_scale
-from gazeseg.live.finder import Finder, Finding
-from gazeseg.live.messages import Message, Sample
-from gazeseg.live.scene import MAX_OBJECTS, Clicks, Scene, Tracked
-from gazeseg.live.state import Sender, State, Visit
-from gazeseg.live.store import Change
+from gazeseg.images import ImageInfo
+from gazeseg.live.checks import MAX_OBJECTS, Plan, plan_for
+from gazeseg.live.events import ErrorEvent, Event, FixationEvent, GazeEvent, LeaveEvent, ObjectEvent, ViewEvent
+from gazeseg.live.messages import Message, Sample, SessionOptions, TimedFixation, Unreadable, place_of
+from gazeseg.live.scenes import Scenes
+from gazeseg.live.state import State
+from gazeseg.masks.mask import Mask
 from gazeseg.models.bundle import Bundle
-from gazeseg.models.families import check_clicks
-from gazeseg.request import MAX_CLICKS, locate
-from gazeseg.segmentation import ImageInfo
+from gazeseg.models.gaze.inputs import COMPANIONS
+from gazeseg.request import count_dropped, to_pixels
+from gazeseg.segmentation import outline_of
 
-MAX_FIXATIONS = 100_000
-_MAX_SENDERS = 16
-_MAX_SCENES = 64
-# Longer than a blink.
-_AWAY_MS = 500
+# A message with more fixations is decoded as one scanpath, which bounds its cost.
+_MOST_ONE_BY_ONE = 64
 
 
-class Refused(Exception):
-    """A message was at fault, and has changed nothing. After any other error the session is half changed."""
-
-    def __init__(self, error: GazesegError) -> None:
-        self.error = error
+def first_state(options: SessionOptions, image: ImageInfo) -> State:
+    detector = Detector(1, method=options.detector)
+    return State(options=options, size=image.size, detector=detector, visits=Visits(options.dwell_ms))
 
 
 class Session:
+    """`events` grows with each message, until the owner takes them. After an exception the state is half changed."""
+
     def __init__(
-        self, state: State, engine: Engine, bundle: Bundle, stored_scene: Callable[[str], bytes | None]
+        self,
+        state: State,
+        scenes: Scenes,
+        engine: Engine,
+        bundle: Bundle,
+        image: ImageInfo,
+        find_image: Callable[[str], ImageInfo],
     ) -> None:
-        self.state, self.bundle = state, bundle
-        self._engine, self._stored_scene = engine, stored_scene
-        self._scene: Scene | None = None
-        self._scene_changed = False
-        self.change = Change()
-        self._look()
-
-    def adopt(self, state: State) -> None:
-        """Goes on from a state that another replica wrote."""
-        if self._scene and (
-            state.options.image_id != self.image.id or state.revisions.get(self.image.id) != self._scene.revision
-        ):
-            self._scene = None
-        self.state, self.change, self._scene_changed = state, Change(), False
-        self._look()
-
-    def take_change(self) -> Change:
-        self._put_scene_away()
-        change, self.change = self.change, Change()
-        change.state, change.image_id = to_json(self.state, exclude_none=True), self.image.id
-        return change
+        self.state, self.scenes, self._find_image = state, scenes, find_image
+        self.events: list[Event] = []
+        self._set_view(
+            View(engine, bundle, image, visual_scale(state.size, state.options.viewing, state.options.frame))
+        )
 
     @property
     def scene(self) -> Scene:
-        if self._scene is None:
-            image_id = self.image.id
-            stored = image_id in self.state.revisions and (
-                self.change.scenes.get(image_id) or self._stored_scene(image_id)
-            )
-            self._scene = Scene.unpack(stored, self.image.size) if stored else Scene()
-        return self._scene
+        return self.scenes.get(self.view.image)
 
-    def apply(self, message: Message) -> tuple[int, int]:
-        """Gives the numbers that its events follow and end at; for a repeat, those of the first time."""
-        state = self.state
-        after = state.last_event
-        sender = state.senders.get(message.sender) or Sender()
-        try:
-            if message.seq is not None and sender.has_sent(message.seq):
-                return next(
-                    ((first, last) for seq, first, last in sender.answers if seq == message.seq), (after, after)
-                )
-            image = self._check(message)
-        except (InvalidRequest, TooLarge, ImageNotFound, SessionFull) as error:
-            raise Refused(error) from None
-
-        if image != self.image or message.frame or message.viewing:
-            self._change_view(image, message)
-        if message.samples:
-            self._add_samples(message.samples)
-        if message.fixations:
-            self._add_fixations(message)
-        if message.clicks is not None:
-            self._click(message)
-        if message.flush:
-            self._heed(state.detector.flush())
-        if message.seq is not None:
-            sender.note(message.seq, after, state.last_event)
-            state.senders.pop(message.sender, None)
-            state.senders[message.sender] = sender
-            if len(state.senders) > _MAX_SENDERS:
-                del state.senders[next(iter(state.senders))]
-        return after, state.last_event
-
-    def report(self, error: GazesegError) -> None:
-        self._emit("error", code=error.code, message=str(error).encode(errors="replace").decode())
-
-    def leave(self) -> None:
-        self._heed(self.state.detector.flush())
-        self._end_visit(None)
-
-    def object_event(self, found: Tracked) -> dict[str, Any]:
-        fields = found.describe([], 0).to_dict(self.state.options.mask_format)
-        del fields["fixations"], fields["duration_ms"]
-        return {"object": found.id, **fields, "image_id": self.image.id}
-
-    def view_event(self) -> dict[str, Any]:
-        return {
-            "image_id": self.image.id,
-            "width": self.image.width,
-            "height": self.image.height,
-            "sigma_px": self.scale.sigma_px,
-        }
-
-    def _look(self) -> None:
+    def start(self) -> None:
+        """Takes the targets in the options, and has the image encoded so that the first fixation need not wait."""
         options = self.state.options
-        self.image = ImageInfo(options.image_id, *self.state.size)
-        self.scale = visual_scale(self.image.size, options.viewing, options.frame)
-        self.transform = options.frame.transform(self.image.size)
-        self.state.detector.pixels_per_degree = self.scale.pixels_per_degree
-        self.state.detector.accuracy_deg = self.scale.accuracy_deg
+        if error := self.apply(Message(aois=options.aois, stimulus=options.stimulus)):
+            raise error
+        if not options.only_aois:
+            self.view.engine.ensure_encoded(self.view.image, self.view.bundle)
 
-    def _check(self, message: Message) -> ImageInfo:
-        """Gives the image that the message is about."""
-        options, image = self.state.options, self.image
-        if self.state.fixation_count >= MAX_FIXATIONS and (message.samples or message.fixations):
-            raise SessionFull(f"the session holds its limit of {MAX_FIXATIONS:,} fixations: start another")
-        if message.image_id not in (None, image.id):
-            try:
-                image = self._engine.image_info(message.image_id or "")
-            except ImageNotFound as error:
-                raise ImageNotFound(f"image_id: {error}") from None
-        if message.frame or image != self.image:
-            (message.frame or options.frame).shown_rect(image.size)
-        check_clicks(self.bundle, [click.positive for click in message.clicks or ()])
-        if message.object is not None:
-            known = self.scene.objects.get(message.object) if image == self.image else None
-            if known is None:
-                raise InvalidRequest(f"object: the session's image has no object {message.object}")
-            if not message.replace and len(known.clicks) + len(message.clicks or ()) > MAX_CLICKS:
-                raise TooLarge(f"clicks: an object takes {MAX_CLICKS} at most")
-        elif message.clicks and image == self.image and len(self.scene.objects) >= MAX_OBJECTS:
-            raise SessionFull(f"clicks: the image has its limit of {MAX_OBJECTS} objects")
-        return image
+    def apply(self, message: Message | Unreadable) -> GazesegError | None:
+        """Gives the error if the message is refused."""
+        if isinstance(message, Unreadable):
+            return self.refuse(message, message.error)
+        try:
+            plan = plan_for(message, self.state, self.view, self.scenes, self._find_image)
+        except (InvalidRequest, TooLarge, ImageNotFound, SessionFull, TooMany) as error:
+            return self.refuse(message, error)
+        if message.image_id or message.frame or message.viewing:
+            self._change_view(plan.view, message)
+        if message.aois:
+            self.scenes.put_aoi_file(message.aois)
+        if plan.targets is not None:
+            self._set_targets(plan.targets)
+        if self.state.has_image:
+            self._add_samples(message.samples)
+            self._add_fixations(message.fixations)
+        else:
+            self.state.off_image += len(message.samples) + len(message.fixations)
+        if message.clicks is not None:
+            self._click(plan, message)
+        if message.flush:
+            self._follow(self.state.detector.flush())
+        return None
 
-    def _change_view(self, image: ImageInfo, message: Message) -> None:
-        before, options = self.view_event(), self.state.options
-        if image != self.image:
-            self.leave()
-            self._put_scene_away()
-            self._scene = None
-        options.image_id, self.state.size = image.id, image.size
+    def refuse(self, message: Message | Unreadable, error: GazesegError) -> GazesegError:
+        if message.image_id not in (None, self.view.image.id):
+            # The viewer sees another image now, so the gaze that follows is not on this one.
+            self.look_away()
+            self.state.has_image = False
+        self._emit(ErrorEvent(code=error.code, message=str(error).encode(errors="replace").decode()))
+        return error
+
+    def look_away(self) -> None:
+        """Ends the open fixation and visit."""
+        self._follow(self.state.detector.flush())
+        self._report(self.state.visits.leave())
+
+    def object_event(self, found: SceneObject) -> ObjectEvent:
+        outline = outline_of(found, self.state.options.mask_format)
+        return ObjectEvent(**outline, object=found.id, image_id=self.view.image.id)
+
+    def view_event(self) -> ViewEvent:
+        image = self.view.image
+        return ViewEvent(image_id=image.id, width=image.width, height=image.height, sigma_px=self.view.scale.sigma_px)
+
+    def _set_view(self, view: View) -> None:
+        self.view, self.transform = view, self.state.options.frame.transform(view.image.size)
+        self.state.detector.pixels_per_degree = view.scale.pixels_per_degree
+        self.state.detector.accuracy_deg = view.scale.accuracy_deg
+
+    def _change_view(self, view: View, message: Message) -> None:
+        state, options, before = self.state, self.state.options, self.view_event()
+        if view.image != self.view.image:
+            self.look_away()
+            state.earlier = []
+        if message.image_id:
+            options.image_id, state.size, state.has_image = view.image.id, view.image.size, True
         options.frame, options.viewing = message.frame or options.frame, message.viewing or options.viewing
-        self._look()
+        self._set_view(view)
         if self.view_event() != before:
-            self._emit("view", **self.view_event())
+            self._emit(self.view_event())
 
     def _add_samples(self, samples: list[Sample]) -> None:
-        state, detector = self.state, self.state.detector
-        scale_x, shift_x, scale_y, shift_y = self.transform
-        width, height = self.image.size
+        state, detector, visits = self.state, self.state.detector, self.state.visits
+        width, height = state.size
         for sample in samples:
-            t, x, y = sample["t_ms"], sample["x"], sample["y"]
-            if x is None or y is None or not math.isfinite(x + y):
-                x = y = math.nan
+            x, y = place_of(sample, self.transform)
+            if math.isnan(x):
                 state.invalid += 1
-            else:
-                x, y = x * scale_x + shift_x, y * scale_y + shift_y
-                if not (0 <= x < width and 0 <= y < height):
-                    state.off_image += 1
-                    if not abs(x) + abs(y) < 1e9:  # would overflow the detector's sums
-                        x = y = math.nan
-            if notices := detector.add(t, x, y):
-                self._heed(notices)
-            if visit := state.visit:
-                if detector.held and state.fixated == visit.object:
-                    self._stay(visit, detector.held.end)
-                elif not detector.candidate and t - visit.until_ms > max(_AWAY_MS, 4 * detector.interval_ms):
-                    self._end_visit(None)
+            elif not (0 <= x < width and 0 <= y < height):
+                state.off_image += 1
+            if notices := detector.add(sample["t_ms"], x, y):
+                self._follow(notices)
+            if events := visits.follow(detector):
+                self._report(events)
 
-    def _add_fixations(self, message: Message) -> None:
-        self._heed(self.state.detector.flush())
-        located = locate(message.fixations, self.state.options.frame, self.image.size)
-        self.state.off_image += located.off_image
-        self.state.invalid += located.invalid
-        places = dict(zip(located.indices.tolist(), located.pixels.tolist(), strict=True))
-        for index, sent in enumerate(message.fixations):
-            fixation = Fixation(sent.start_ms, sent.duration_ms, *places.get(index, (math.nan, math.nan)))
-            self._heed([Notice("established", fixation), Notice("ended", fixation)])
-
-    def _heed(self, notices: list[Notice]) -> None:
-        state = self.state
-        for kind, fixation in notices:
-            on_image = 0 <= fixation.x < self.image.width and 0 <= fixation.y < self.image.height
-            if kind == "established":
-                self._establish(fixation, on_image)
-                continue
-            if state.visit and state.visit.object == state.fixated:
-                self._stay(state.visit, fixation.start_ms + fixation.duration_ms)
-            if on_image:
-                fields = {**fixation._asdict(), "object": state.fixated, "image_id": self.image.id}
-                self.change.fixations.append(to_json(fields))
-                state.fixation_count += 1
-                self._emit("fixation", **fields)
-            state.fixated = None
-
-    def _establish(self, fixation: Fixation, on_image: bool) -> None:
-        state = self.state
-        away = max(_AWAY_MS, 4 * state.detector.interval_ms)
-        if state.visit and not -away < fixation.start_ms - state.visit.until_ms <= away:
-            self._end_visit(None)
-        current = state.visit.object if state.visit else None
-        state.fixated = self._announce(self._finder().fixate(fixation.x, fixation.y, current)) if on_image else None
-        if state.visit and state.visit.object != state.fixated:
-            self._end_visit(state.fixated)
-        if state.fixated is not None and not state.visit:
-            state.visit = Visit(state.fixated, fixation.start_ms, fixation.start_ms)
-            self._emit("enter", object=state.fixated, t_ms=fixation.start_ms)
-
-    def _stay(self, visit: Visit, until_ms: float) -> None:
-        visit.until_ms = max(visit.until_ms, until_ms)
-        due_ms = visit.since_ms + self.state.options.dwell_ms
-        if not visit.selected and until_ms >= due_ms:
-            visit.selected = True
-            self._emit("dwell", object=visit.object, t_ms=due_ms)
-
-    def _end_visit(self, next_object: int | None) -> None:
-        if visit := self.state.visit:
-            self._emit("leave", object=visit.object, t_ms=visit.until_ms, to=next_object)
-            self.state.visit = None
-
-    def _click(self, message: Message) -> None:
-        sent = message.clicks or []
-        located = locate(sent, self.state.options.frame, self.image.size)
-        self.state.off_image += located.off_image
-        self.state.invalid += located.invalid
-        clicks: Clicks = [
-            (x, y, sent[index].positive) for index, (x, y) in zip(located.indices, located.pixels.tolist(), strict=True)
-        ]
-        found = None if message.object is None else self.scene.objects[message.object]
-        if not clicks and not message.replace:
+    def _add_fixations(self, sent: list[TimedFixation]) -> None:
+        if not sent:
             return
-        if found and not message.replace:
-            clicks = [*(found.clicks or [(*found.anchor, True)]), *clicks]
-        self._announce(self._finder().click(clicks, found))
+        self._follow(self.state.detector.flush())
+        points = to_pixels(sent, self.state.options.frame, self.state.size)
+        self._count_dropped(points)
+        ids = None
+        if len(sent) > _MOST_ONE_BY_ONE:
+            on_image, ids = lie_on(points, self.state.size), np.zeros(len(sent), np.int64)
+            ids[on_image] = self._objects_at(points[on_image])
+        for index, (x, y) in enumerate(points.tolist()):
+            fixation = Fixation(sent[index].start_ms, sent[index].duration_ms, x, y)
+            self._begin_fixation(fixation, self._object_at(x, y) if ids is None else int(ids[index]) or None)
+            self._end_fixation(fixation)
 
-    def _finder(self) -> Finder:
-        def next_id() -> int:
-            self.state.last_object += 1
-            return self.state.last_object
+    def _follow(self, notices: list[Notice]) -> None:
+        for kind, fixation in notices:
+            if kind == "established":
+                self._begin_fixation(fixation, self._object_at(fixation.x, fixation.y))
+            else:
+                self._end_fixation(fixation)
 
-        return Finder(self._engine, self.bundle, self.image, self.scale, self.scene, next_id)
+    def _begin_fixation(self, fixation: Fixation, object_id: int | None) -> None:
+        self.state.fixated = object_id
+        self._report(self.state.visits.fixate(object_id, fixation.start_ms, self.state.detector.interval_ms))
 
-    def _announce(self, finding: Finding) -> int | None:
-        """Reports the masks that have changed, the found object's first. Gives its id, if anything is left of it."""
-        cause, is_changed = finding
-        if cause and is_changed:
-            for found in sorted(self.scene.settle(), key=lambda found: found is not cause):
-                self._emit("object", **self.object_event(found))
-            if not cause.mask.area and not cause.clicks:
-                del self.scene.objects[cause.id]
-            self._scene_changed = True
-        return cause.id if cause and cause.mask.area else None
+    def _end_fixation(self, fixation: Fixation) -> None:
+        state = self.state
+        self._report(state.visits.stay(fixation.start_ms + fixation.duration_ms))
+        if self._is_on_image(fixation.x, fixation.y):
+            state.fixation_count += 1
+            state.earlier = [*state.earlier, (fixation.x, fixation.y)][-COMPANIONS:]
+            place = {"object": state.fixated, "name": self._name_of(state.fixated), "image_id": self.view.image.id}
+            self._emit(FixationEvent(**fixation._asdict(), **place))
+        state.fixated = None
 
-    def _put_scene_away(self) -> None:
-        if self._scene and self._scene_changed:
-            revisions = self.state.revisions
-            revisions.pop(self.image.id, None)
-            revisions[self.image.id], self.change.scenes[self.image.id] = self._scene.revision, self._scene.pack()
-            if len(revisions) > _MAX_SCENES:
-                oldest = next(iter(revisions))
-                del revisions[oldest]
-                self.change.scenes[oldest] = b""
-        self._scene_changed = False
+    def _object_at(self, x: float, y: float) -> int | None:
+        if not self._is_on_image(x, y):
+            return None
+        point, accuracy_px = np.array([[x, y]]), self.view.scale.accuracy_px
+        known = self.scene.objects.get(self.scene.assign(point, accuracy_px)[0])
+        # Off the ground of what the model found, this may be a look at a neighbour that it has not found yet.
+        if self.state.options.only_aois or (
+            known and (known.source != "gaze" or known.ground.contains(int(x), int(y)))
+        ):
+            return known.id if known else None
+        if seen := self.view.object_at(x, y, np.array(self.state.earlier).reshape(-1, 2)):
+            is_on_known = known and known.mask.contains(int(x), int(y))
+            self._add_sightings([seen], known.id if known and is_on_known else NO_OBJECT)
+        return int(self.scene.assign(point, accuracy_px)[0]) or None
 
-    def _emit(self, kind: str, **fields: Any) -> None:
-        self.state.last_event += 1
-        self.change.events.append(to_json({"n": self.state.last_event, "type": kind, **fields}))
+    def _objects_at(self, points: Points) -> list[int]:
+        if not self.state.options.only_aois:
+            self._add_sightings(Scene.from_gaze(self.view, points)[0].visible)
+        return self.scene.assign(points, self.view.scale.accuracy_px).tolist()
+
+    def _add_sightings(self, sightings: list[SceneObject], looked_at: int = NO_OBJECT) -> None:
+        with self._changing_scene() as scene:
+            for seen in sightings:
+                if len(scene.objects) < MAX_OBJECTS:
+                    scene.add_sighting(replace(seen, id=max([self.state.last_object, *scene.objects]) + 1), looked_at)
+
+    def _set_targets(self, targets: list[SceneObject]) -> None:
+        """A target keeps its id for as long as it keeps its name. On the first image, the ids are the file's."""
+        with self._changing_scene() as scene:
+            ids: dict[str | None, int] = {each.name: each.id for each in scene.objects.values() if each.name}
+            scene.objects = {each.id: each for each in scene.objects.values() if not each.name}
+            for target in targets:
+                target.id = ids.get(target.name, self.state.last_object + target.id)
+                scene.objects[target.id] = target
+            scene.settle()
+
+    def _click(self, plan: Plan, message: Message) -> None:
+        self._count_dropped(to_pixels(message.clicks or [], self.state.options.frame, self.state.size))
+        clicked_id = message.object or self.state.last_object + 1
+        with self._changing_scene(first=clicked_id) as scene:
+            if plan.clicked:
+                scene.put(replace(plan.clicked, id=clicked_id))
+            elif plan.removed:
+                scene.remove(plan.removed)
+
+    @contextmanager
+    def _changing_scene(self, first: int | None = None) -> Iterator[Scene]:
+        """Afterwards it reports each mask that is different, and ends a visit to an object that is gone."""
+        state, scene, empty = self.state, self.scene, Mask(*self.state.size)
+        before = {each.id: replace(each) for each in scene.objects.values()}
+        yield scene
+        after = {each.id: replace(each, mask=empty) for each in before.values()} | scene.objects
+        changed = [
+            each for each in after.values() if each.mask != (before[each.id].mask if each.id in before else empty)
+        ]
+        for each in sorted(changed, key=lambda each: each.id != first):
+            self._emit(self.object_event(each))
+        if (visit := state.visits.current) and not after[visit.object].area:
+            state.visits.leave()
+            name = after[visit.object].name
+            self._emit(
+                LeaveEvent(type="leave", object=visit.object, name=name, t_ms=visit.end_ms, to=None, to_name=None)
+            )
+            state.fixated = None
+        state.last_object = max([state.last_object, *scene.objects])
+        self.scenes.put(self.view.image, scene)
+
+    def _report(self, events: list[VisitEvent]) -> None:
+        for kind, visit, t_ms, to in events:
+            fields = {"type": kind, "object": visit.object, "name": self._name_of(visit.object), "t_ms": t_ms}
+            self._emit(
+                LeaveEvent(**fields, to=to, to_name=self._name_of(to)) if kind == "leave" else GazeEvent(**fields)
+            )
+
+    def _name_of(self, object_id: int | None) -> str | None:
+        return None if object_id is None else self.scene.objects[object_id].name
+
+    def _is_on_image(self, x: float, y: float) -> bool:
+        return 0 <= x < self.view.image.width and 0 <= y < self.view.image.height
+
+    def _count_dropped(self, points: Points) -> None:
+        dropped = count_dropped(points, self.state.size)
+        self.state.off_image += dropped["off_image"]
+        self.state.invalid += dropped["invalid"]
+
+    def _emit(self, event: Event) -> None:
+        event.n = self.state.last_event = self.state.last_event + 1
+        self.events.append(event)

@@ -1,31 +1,35 @@
-"""All of a process's sessions. The store holds the truth; this keeps a working copy of each and commits changes.
+"""A server's sessions. The store holds the truth; this keeps a working copy of each and commits changes.
 
-A commit succeeds only on the version that it started from. If another replica came
-first, the messages are applied again to the newer state.
+A commit succeeds only on the version that it started from. If another replica came first, this one claims the next
+turn and applies the messages again to the newer state. Without the claim, a slow message would never get in between
+those of a fast stream.
 """
 
-import random
 import secrets
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from gazeseg.engine import Engine
-from gazeseg.errors import GazesegError, Overloaded
-from gazeseg.gaze.detector import Detector
+from gazeseg.errors import GazesegError, InvalidRequest, Overloaded, SessionNotFound, Unavailable
+from gazeseg.images import ImageInfo
 from gazeseg.jobs.cache import BudgetCache
 from gazeseg.jobs.local import LocalStore
+from gazeseg.live.events import ErrorEvent, FixationEvent
 from gazeseg.live.forecast import Forecast
 from gazeseg.live.local_store import LocalSessionStore
-from gazeseg.live.messages import Incoming, Message, SessionOptions, read_message
-from gazeseg.live.session import Refused, Session
+from gazeseg.live.messages import Incoming, Message, SessionOptions, Unreadable, read_message
+from gazeseg.live.scenes import Scenes
+from gazeseg.live.senders import EventSpan
+from gazeseg.live.session import Session, first_state
 from gazeseg.live.state import State
-from gazeseg.live.store import SessionStore
+from gazeseg.live.store import Change, SessionStore
 from gazeseg.live.summary import summarise
 from gazeseg.models.bundle import Catalogue
 from gazeseg.settings import Settings
@@ -34,7 +38,8 @@ Result = TypeVar("Result")
 
 # Working copies hold gaze, so they go soon after their last use.
 _COPY_TTL_S = 20
-_ATTEMPTS = 40
+_SHORTEST_TURN_S = 1
+_LONGEST_WAIT_TO_END_S = 2
 
 
 @dataclass
@@ -42,15 +47,15 @@ class Outcome:
     """What became of one message. A refused one has its `error`, which is among its events too."""
 
     events: list[bytes]
-    error: GazesegError | None = None
-    seq: int | None = None
+    error: GazesegError | None
+    seq: int | None
 
 
 @dataclass
 class _Copy:
     lock: threading.Lock = field(default_factory=threading.Lock)
     session: Session | None = None
-    version: int | None = None  # None: not known to be current
+    version: int = 0
 
 
 class Sessions:
@@ -67,98 +72,160 @@ class Sessions:
 
     def create(self, options: SessionOptions) -> str:
         options.model = self._catalogue.find(options.model).name
-        image = self._engine.image_info(options.image_id)
-        self._engine.ensure_encoded(
-            image, self._catalogue.find(options.model)
-        )  # so that the first fixation need not wait
-        session_id = secrets.token_hex(16)
-        state = State(options=options, size=image.size, detector=Detector(1, method=options.detector))
-        self.store.create(session_id, self._session(session_id, state).take_change())
+        session_id = options.id or secrets.token_hex(16)
+        session = self._session(session_id, first_state(options, self._find_image(session_id, options.image_id)))
+        session.start()
+        self.store.create(session_id, _take_change(session))
         return session_id
 
     def post(self, session_id: str, messages: Sequence[Incoming]) -> tuple[list[Outcome], Forecast]:
         """Applies the messages in order. If this raises, none of them has counted."""
-        read = [read_message(message) for message in messages]
+        read = [read_message(message, self._settings.max_json_bytes) for message in messages]
 
-        def apply(session: Session) -> tuple[list[Outcome], Forecast]:
-            base = session.state.last_event
-            return [self._outcome(session_id, session, message, base) for message in read], Forecast(session)
+        def apply(session: Session) -> tuple[Change, tuple[list[Outcome], Forecast]]:
+            stored = session.state.last_event
+            answers = [_apply_once(session, message) for message in read]
+            change, outcomes = _take_change(session), []
+            for message, ((after, last), error) in zip(read, answers, strict=True):
+                if after >= stored:
+                    events = change.events[after - stored : last - stored]
+                else:
+                    events = self._stored_events(session_id, after, last)
+                outcomes.append(Outcome(events, error, message.seq))
+            return change, (outcomes, Forecast(session))
 
-        return self._update(session_id, apply)
+        copy = self._copy(session_id)
+        with copy.lock:
+            return self._commit(session_id, copy, apply)
 
-    def summary(self, session_id: str, density: bool = False) -> dict[str, Any]:
-        return summarise(self._fresh(session_id), self.store.fixations(session_id), density)
+    def summary(self, session_id: str, density: bool = False) -> bytes:
+        """From a copy of its own, so that this slow reading does not hold up the senders."""
+        return self._summary(session_id, self._load(session_id)[1], density)
 
-    def end(self, session_id: str) -> dict[str, Any]:
-        self._update(session_id, Session.leave)
-        summary = self.summary(session_id)
-        self.store.end(session_id)
-        self._copies.pop(session_id)
-        return summary
+    def end(self, session_id: str) -> bytes:
+        """The final summary. It is stored in the commit that ends the session, so a repeat gets it too."""
+
+        def finish(session: Session) -> tuple[Change, bytes]:
+            session.look_away()
+            result = self._summary(session_id, session, density=False)
+            change = _take_change(session)
+            change.result = result
+            return change, result
+
+        # A message that takes longer than this is too late, and its sender is told that the session has ended.
+        lock = self._copy(session_id).lock
+        is_locked = lock.acquire(timeout=_LONGEST_WAIT_TO_END_S)
+        try:
+            return self._commit(session_id, _Copy(), finish)
+        except SessionNotFound:
+            return self.store.result(session_id)
+        finally:
+            self._copies.pop(session_id)
+            if is_locked:
+                lock.release()
 
     def snapshot(self, session_id: str, n: int) -> list[bytes]:
         """Stands in for the events up to `n`, which are gone: says so, and gives the present view and objects."""
-        session = self._fresh(session_id)
-        message = f"events up to {n} are no longer kept: the present objects follow"
-        events = [
-            {"type": "error", "code": "events_expired", "message": message},
-            {"type": "view", **session.view_event()},
-        ]
-        events += [
-            {"type": "object", **session.object_event(found)}
-            for found in session.scene.objects.values()
-            if found.mask.area
-        ]
-        return [to_json({"n": n, **event}) for event in events]
+        _, session = self._load(session_id)
+        expired = ErrorEvent(
+            code="events_expired", message=f"events up to {n} are no longer kept: the present objects follow"
+        )
+        events = [expired, session.view_event(), *map(session.object_event, session.scene.visible)]
+        return [to_json(event.model_copy(update={"n": n})) for event in events]
 
-    def _outcome(self, session_id: str, session: Session, message: Message | GazesegError, base: int) -> Outcome:
-        """`base` is the number of the last event in the store."""
+    def _commit(self, session_id: str, copy: _Copy, work: Callable[[Session], tuple[Change, Result]]) -> Result:
+        deadline, has_turn = time.monotonic() + self._settings.job_timeout_s, False
         try:
-            if isinstance(message, GazesegError):
-                raise Refused(message)
-            after, last = session.apply(message)
-        except Refused as refused:
-            session.report(refused.error)
-            return Outcome(session.change.events[-1:], refused.error, getattr(message, "seq", None))
-        if after >= base:
-            return Outcome(session.change.events[after - base : last - base], seq=message.seq)
-        page = self.store.events(session_id, after, last - after)
-        return Outcome(page.events if page.after == after else [], seq=message.seq)
+            while True:
+                started = time.monotonic()
+                # Until the commit succeeds, the copy is not to be trusted.
+                version, session = (copy.version, copy.session) if copy.session else self._load(session_id)
+                copy.session = None
+                change, result = work(session)
+                if self.store.commit(session_id, version, change):
+                    copy.version, copy.session, has_turn = version + 1, session, False
+                    return result
+                turn_s = max(_SHORTEST_TURN_S, 3 * (time.monotonic() - started))
+                while time.monotonic() < deadline and not (has_turn := self.store.claim_turn(session_id, turn_s)):
+                    time.sleep(0.002)
+                if time.monotonic() >= deadline:
+                    raise Overloaded("other senders keep changing this session: try again")
+        finally:
+            if has_turn:
+                with suppress(GazesegError):
+                    self.store.claim_turn(session_id, 0)
 
-    def _update(self, session_id: str, change: Callable[[Session], Result]) -> Result:
+    def _summary(self, session_id: str, session: Session, density: bool) -> bytes:
+        unstored = _fixations_in(session)
+        stored = self.store.fixations(session_id)[: session.state.fixation_count - len(unstored)]
+        result = summarise(session, map(from_json, stored + unstored))
+        return to_json(result.to_answer(session.state.options.mask_format, density))
+
+    def _stored_events(self, session_id: str, after: int, last: int) -> list[bytes]:
+        if last == after:
+            return []
+        page = self.store.events(session_id, after, last - after)
+        return page.events if page.after == after else []
+
+    def _copy(self, session_id: str) -> _Copy:
         with self._copies.lock:
             copy = self._copies.get(session_id) or _Copy()
             self._copies.put(session_id, copy, 1)
-        with copy.lock:
-            for attempt in range(_ATTEMPTS):
-                # Until the commit succeeds, the copy is not to be trusted.
-                version, copy.version = copy.version, None
-                if version is None or copy.session is None:
-                    version, stored = self.store.load(session_id)
-                    state = State.model_validate_json(stored)
-                    if copy.session:
-                        copy.session.adopt(state)
-                    copy.session = copy.session or self._session(session_id, state)
-                result = change(copy.session)
-                if self.store.commit(session_id, version, copy.session.take_change()):
-                    copy.version = version + 1
-                    return result
-                time.sleep(random.random() * attempt / 1000)
-        raise Overloaded("other senders keep changing this session: try again")
+            return copy
 
-    def _fresh(self, session_id: str) -> Session:
-        """A copy of its own, for slow reading that must not hold up the senders."""
-        return self._session(session_id, State.model_validate_json(self.store.load(session_id)[1]))
+    def _load(self, session_id: str) -> tuple[int, Session]:
+        version, stored = self.store.load(session_id)
+        return version, self._session(session_id, State.model_validate_json(stored))
 
     def _session(self, session_id: str, state: State) -> Session:
-        return Session(
-            state, self._engine, self._catalogue.find(state.options.model), partial(self.store.scene, session_id)
-        )
+        scenes = Scenes(state.scene_images, partial(self.store.scene, session_id))
+        bundle, image = self._catalogue.find(state.options.model), ImageInfo(state.options.image_id, *state.size)
+        return Session(state, scenes, self._engine, bundle, image, partial(self._find_image, session_id))
+
+    def _find_image(self, session_id: str, image_id: str) -> ImageInfo:
+        image = self._engine.image_info(image_id)
+        self.store.check_room(session_id, image_id)
+        return image
 
     def _sweep(self) -> None:
         while not self._closed.wait(1):
             self._copies.trim()
-            self.store.sweep()
+            with suppress(Unavailable):
+                self.store.sweep()
+
+
+def _apply_once(session: Session, message: Message | Unreadable) -> tuple[EventSpan, GazesegError | None]:
+    """The message's events; for a repeat, those of the first time."""
+    state, after = session.state, session.state.last_event
+    if isinstance(message, Unreadable) or message.seq is None:
+        error = session.apply(message)
+        return EventSpan(after, state.last_event), error
+    try:
+        if first_answer := state.senders.first_answer(message.sender, message.seq):
+            return first_answer, None
+    except InvalidRequest as too_old:
+        session.refuse(Unreadable(too_old), too_old)
+        return EventSpan(after, state.last_event), too_old
+    error = session.apply(message)
+    if error is None:
+        state.senders.note(message.sender, message.seq, EventSpan(after, state.last_event))
+    return EventSpan(after, state.last_event), error
+
+
+def _fixations_in(session: Session) -> list[bytes]:
+    return [to_json(event) for event in session.events if isinstance(event, FixationEvent)]
+
+
+def _take_change(session: Session) -> Change:
+    change = Change(
+        state=to_json(session.state, exclude_none=True),
+        image_id=session.view.image.id,
+        events=[to_json(event) for event in session.events],
+        fixations=_fixations_in(session),
+        scenes=session.scenes.take_changes(),
+    )
+    session.events.clear()
+    return change
 
 
 def _store_beside(engine: Engine, settings: Settings) -> SessionStore:

@@ -1,47 +1,38 @@
 """A session so far, as a segmentation."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from pydantic_core import from_json
 
-from gazeseg.live.scene import Tracked
+from gazeseg.answers import SessionFixation
+from gazeseg.core.scene import NO_OBJECT
 from gazeseg.live.session import Session
 from gazeseg.segmentation import Segmentation
 
 
-def summarise(session: Session, stored_fixations: list[bytes], density: bool) -> dict[str, Any]:
+def summarise(session: Session, fixation_events: Iterable[dict[str, Any]]) -> Segmentation:
     """The objects are those of the current image. `fixations` has every image's, and the indices point into it."""
-    state, image = session.state, session.image
-    fixations = from_json(b"[" + b",".join(stored_fixations[: state.fixation_count]) + b"]")
-    objects: dict[int, Tracked] = {id_: found for id_, found in session.scene.objects.items() if found.mask.area}
-    indices = defaultdict(list)
-    points = []
-    for index, fixation in enumerate(fixations):
-        if fixation["image_id"] == image.id:
-            if fixation["object"] is not None and fixation["object"] not in objects:  # clicks have replaced it
-                heir = session.scene.at(fixation["x"], fixation["y"])
-                fixation["object"] = heir.id if heir else None
-            indices[fixation["object"]].append(index)
-            points.append((fixation["x"], fixation["y"]))
-    segmentation = Segmentation(
-        image_id=image.id,
-        model=session.bundle.name,
-        width=image.width,
-        height=image.height,
-        sigma_px=session.scale.sigma_px,
-        assumed=session.scale.assumed,
-        objects=[
-            found.describe(indices[id_], sum(fixations[index]["duration_ms"] for index in indices[id_]))
-            for id_, found in objects.items()
-        ],
-        background_fixations=indices[None],
+    state, view, scene = session.state, session.view, session.scene
+    fixations = [{name: event[name] for name in SessionFixation.model_fields} for event in fixation_events]
+    points = np.array([(fixation["x"], fixation["y"]) for fixation in fixations]).reshape(-1, 2)
+    is_here = np.array([fixation["image_id"] == view.image.id for fixation in fixations], bool)
+    ids = np.where(is_here, [fixation["object"] or NO_OBJECT for fixation in fixations], -1)
+
+    # A fixation keeps its object. One that had none, or whose object the user removed, goes to what is there now.
+    open_ones = np.flatnonzero(is_here & ~np.isin(ids, [each.id for each in scene.visible]))
+    ids[open_ones] = scene.assign(points[open_ones], view.scale.accuracy_px)
+    for index in open_ones:
+        found = scene.objects.get(ids[index])
+        fixations[index] |= {"object": found.id if found else None, "name": found.name if found else None}
+    return Segmentation.of(
+        view,
+        scene,
+        ids,
+        [fixation["duration_ms"] for fixation in fixations],
         ignored={"off_image": state.off_image, "invalid": state.invalid, "late": state.detector.late},
-        fixation_points=np.array(points).reshape(-1, 2),
-        click_points=np.array([click for found in objects.values() for click in found.clicks], float).reshape(-1, 3),
+        fixation_points=points[is_here],
+        clicks=[click for each in scene.visible for click in each.clicks],
+        fixations=fixations,
+        last_event=state.last_event,
     )
-    return segmentation.to_dict(state.options.mask_format, density) | {
-        "fixations": fixations,
-        "last_event": state.last_event,
-    }

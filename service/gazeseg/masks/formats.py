@@ -2,12 +2,13 @@
 
 import base64
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 from pycocotools import mask as coco
 
+from gazeseg.answers import PngMask, Polygon, PolygonMask, RleMask
 from gazeseg.images import to_png
 from gazeseg.masks.mask import Mask
 from gazeseg.masks.outlines import outlines
@@ -16,25 +17,47 @@ from gazeseg.masks.png import mask_png
 _MOST_TRACED_PIXELS = 4_000_000
 
 
-def encode_mask(mask: Mask, mask_format: str) -> dict[str, Any]:
-    size = [mask.height, mask.width]
+def encode_mask(mask: Mask, mask_format: str) -> RleMask | PngMask | PolygonMask:
+    size = mask.height, mask.width
     if mask_format == "png":
-        return _png_field(size, mask_png(mask))
+        return PngMask(size=size, png=base64.b64encode(mask_png(mask)).decode())
     if mask_format == "polygons":
-        return {"size": size, "polygons": _polygons(mask)}
+        return PolygonMask(size=size, polygons=_polygons(mask))
     rle = coco.frPyObjects({"size": size, "counts": mask.run_lengths.tolist()}, *size)
-    return {"size": size, "counts": rle["counts"].decode()}
+    return RleMask(size=size, counts=rle["counts"].decode())
 
 
-def encode_picture(picture: Image.Image) -> dict[str, Any]:
-    return _png_field([picture.height, picture.width], to_png(picture))
+def decode_rle(size: Sequence[int], counts: str | bytes | list[int]) -> Mask:
+    """From COCO's run lengths, compressed or not. pycocotools gives only pixels, and trusts what may be damaged."""
+    height, width = size
+    runs = counts if isinstance(counts, list) else _uncompressed(counts.encode() if isinstance(counts, str) else counts)
+    if sum(runs) != width * height or min(runs, default=0) < 0:
+        raise ValueError("the run lengths do not add up to the mask's size")
+    return Mask.from_flips(np.cumsum(runs[: len(runs) // 2 * 2], dtype=np.int64), width, height)
 
 
-def _png_field(size: list[int], file: bytes) -> dict[str, Any]:
-    return {"size": size, "png": base64.b64encode(file).decode()}
+def _uncompressed(counts: bytes) -> list[int]:
+    """Five bits a character, the lowest first. Bit 5 says that more follow, and the last one's bit 4 is the sign."""
+    runs: list[int] = []
+    run = shift = 0
+    for character in counts:
+        bits = character - 48
+        run |= (bits & 31) << shift
+        shift += 5
+        if bits & 32 and shift <= 40:
+            continue
+        if bits & 16:
+            run -= 1 << shift
+        runs.append(run + runs[-2] if len(runs) > 2 else run)
+        run = shift = 0
+    return runs
 
 
-def _polygons(mask: Mask) -> list[dict[str, Any]]:
+def encode_picture(picture: Image.Image) -> PngMask:
+    return PngMask(size=(picture.height, picture.width), png=base64.b64encode(to_png(picture)).decode())
+
+
+def _polygons(mask: Mask) -> list[Polygon]:
     """Outlines that hold the centres of the mask's pixels. A very large mask is traced on every nth pixel."""
     left, top, width, height = mask.bbox
     if not width:
@@ -47,5 +70,5 @@ def _polygons(mask: Mask) -> list[dict[str, Any]]:
             ((ring[::-1] - 0.5) * step + (left + 0.5, top + 0.5)).clip(0, (mask.width, mask.height)).tolist()
             for ring in piece
         )
-        polygons.append({"exterior": exterior, "holes": holes})
+        polygons.append(Polygon(exterior=exterior, holes=holes))
     return polygons

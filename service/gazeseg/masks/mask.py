@@ -92,20 +92,32 @@ class Mask:
         """For whole-number coordinates on the image: arrays that broadcast, or one point."""
         return self._at(xs * self.height + ys)
 
-    def nearness(self, points: NDArray[np.float64], reach: NDArray[np.float64]) -> NDArray[np.float64]:
+    def nearness(self, points: NDArray[np.float64], reach: float | NDArray[np.float64]) -> NDArray[np.float64]:
         """For (N, 2) points on the image: 0 where the mask is beyond their `reach`, and the higher the nearer it is."""
         x, y, width, height = self.bbox
-        near = np.flatnonzero(
-            ((points + reach[:, None] >= (x, y)) & (points - reach[:, None] < (x + width, y + height))).all(1)
-        )
-        probes = (
-            (points[near, None] + reach[near, None, None] * _PROBES)
-            .clip(0, (self.width - 1, self.height - 1))
-            .astype(np.int64)
-        )
         nearness = np.zeros(len(points))
-        nearness[near] = self.contains(probes[..., 0], probes[..., 1]) @ _PROBE_WEIGHTS
+        reaches = (nearness + reach)[:, None]
+        near = ((points + reaches >= (x, y)) & (points - reaches < (x + width, y + height))).all(1)
+        if near.any():
+            probes = points[near, None] + reaches[near, None] * _PROBES
+            probes = probes.clip(0, (self.width - 1, self.height - 1)).astype(np.int64)
+            nearness[near] = self.contains(probes[..., 0], probes[..., 1]) @ _PROBE_WEIGHTS
         return nearness
+
+    def iou(self, other: "Mask") -> float:
+        shared = (self & other).area
+        return shared / max(self.area + other.area - shared, 1)
+
+    def inner_point(self) -> tuple[float, float]:
+        """The middle of its longest run. The mask must not be empty."""
+        starts, ends = self.edges[::2], self.edges[1::2]
+        longest = (ends - starts).argmax()
+        first_x, first_y = divmod(int(starts[longest]), self.height)
+        last_x, last_y = divmod(int(ends[longest]) - 1, self.height)
+        if last_x - first_x > 1:  # it fills whole columns
+            return (first_x + last_x) // 2 + 0.5, self.height / 2
+        bottom = last_y if last_x == first_x else self.height - 1
+        return first_x + 0.5, (first_y + bottom) // 2 + 0.5
 
     def sampled(self, xs: NDArray[np.int64], ys: NDArray[np.int64]) -> "Mask":
         """The mask of only these columns and rows, each rising."""
@@ -129,6 +141,9 @@ class Mask:
 
     def __or__(self, other: "Mask") -> "Mask":
         return self._combine(other, np.logical_or)
+
+    def __and__(self, other: "Mask") -> "Mask":
+        return self._combine(other, np.logical_and)
 
     def __sub__(self, other: "Mask") -> "Mask":
         return self._combine(other, np.greater)

@@ -66,6 +66,10 @@ class Bundle:
     def weights(self) -> Path:
         return self.folder / WEIGHTS
 
+    @property
+    def has_salience(self) -> bool:
+        return "salience" in self.manifest.graphs
+
     def graph(self, name: str) -> Path:
         return self.folder / f"{name}.onnx"
 

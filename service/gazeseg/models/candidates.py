@@ -1,16 +1,18 @@
 """What every model family is asked, and what it answers, at the network's resolution."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gazeseg.gaze.frames import Size
+from gazeseg.gaze.frames import NO_POINTS, Points, Size
 from gazeseg.gaze.viewing import Scale
 from gazeseg.models import Arrays
 
 SAME_OBJECT_IOU = 0.5
+# Two fixations whose masks overlap by more than this saw one object.
+AGREEMENT_IOU = 0.65
 # A mask with this share of itself within another is a part of that object.
 PART_SHARE = 0.85
 
@@ -20,14 +22,16 @@ Decode = Callable[[str, Arrays], Arrays]
 
 @dataclass(frozen=True)
 class Prompt:
-    """Points are (N, 2), in the image's pixels."""
+    """Points are in the image's pixels."""
 
     image: Size
     scale: Scale
     threshold: float  # the least score of an object
-    fixations: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 2)))
-    clicks: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 2)))
+    fixations: Points
+    clicks: Points = field(default_factory=lambda: NO_POINTS)
     positive: list[bool] = field(default_factory=list)
+    viewers: int = 1  # whose fixations these are
+    earlier: Points = field(default_factory=lambda: NO_POINTS)  # fixations that need no object, but may help
 
 
 @dataclass
@@ -39,12 +43,6 @@ class Candidate:
     members: list[int] = field(default_factory=list)
     clicked: bool = False
     label: str | None = None
-
-
-def clicked_object(candidates: list[Candidate]) -> Candidate | None:
-    """As one, since a model that gives regions may find the clicks on several."""
-    pieces = [piece for piece in candidates if piece.clicked]
-    return replace(pieces[0], logits=np.max([piece.logits for piece in pieces], 0)) if pieces else None
 
 
 def sigmoid(logits: NDArray[np.float32]) -> NDArray[np.float32]:

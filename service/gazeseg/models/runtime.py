@@ -28,7 +28,7 @@ _CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0"}
 _PROBE = Path(__file__).with_name("probe.onnx")
 
 
-class Session:
+class LoadedGraph:
     def __init__(self, session: onnxruntime.InferenceSession) -> None:
         self._session = session
         self._inputs = [value.name for value in session.get_inputs()]
@@ -57,7 +57,7 @@ class Runtime:
         if self.precision == "int8" and _int8_saturates():
             self.precision = "int7"
 
-    def open(self, bundle: Bundle, single_threaded: Collection[str] = ()) -> dict[str, Session]:
+    def open(self, bundle: Bundle, single_threaded: Collection[str] = ()) -> dict[str, LoadedGraph]:
         paths = prepare(bundle, self.precision, self._settings)
         return {name: self._open(path, 1 if name in single_threaded else self.threads) for name, path in paths.items()}
 
@@ -66,14 +66,14 @@ class Runtime:
         device = "cuda" if self.provider == CUDA else "cpu"
         return {name: onnxruntime.OrtValue.ortvalue_from_numpy(array, device, 0) for name, array in arrays.items()}
 
-    def _open(self, path: Path, threads: int) -> Session:
+    def _open(self, path: Path, threads: int) -> LoadedGraph:
         try:
             session = _session(path, self.provider, threads)
         except Exception as error:
             raise ModelUnavailable(f"{path} does not load ({error}). Delete it, and it is prepared again") from error
         if session.get_providers()[0] != self.provider:
             raise ModelUnavailable(f"{path.name} would run on {session.get_providers()[0]}, not {self.provider}")
-        return Session(session)
+        return LoadedGraph(session)
 
 
 def prepare(bundle: Bundle, precision: str, settings: Settings) -> dict[str, Path]:

@@ -9,11 +9,12 @@ from typing import Any
 import polars as pl
 from pydantic_core import from_json
 
-from gazeseg.recordings.columns import rows_of
+from gazeseg.names import base_name
+from gazeseg.recordings.columns import samples_in
 from gazeseg.recordings.files import File
 from gazeseg.recordings.options import ReadOptions
 from gazeseg.recordings.table import Table
-from gazeseg.recordings.trial import MS_PER_UNIT, InvalidRecording, Rows, Trial, base_name
+from gazeseg.recordings.trial import MS_PER_UNIT, InvalidRecording, Trial
 
 TITLE = "BIDS"
 _ORIGINS = {"topleft": "top-left", "bottomleft": "bottom-left", "center": "center", "centercenter": "center"}
@@ -40,7 +41,9 @@ def read(file: File, options: ReadOptions) -> Iterator[Trial]:
     unit = facts.get(table.header[places["x"]], {}).get("Units") or facts.get("SampleCoordinateUnits", "pixel")
     if not unit.lower().startswith(("pixel", "px")):
         raise InvalidRecording(f"its coordinates are in {unit}, and only pixels can be placed on an image")
-    samples = rows_of(table.read(places, {}).with_row_index(), _times(table, places["t"], facts, options), "x", "y")
+    samples = samples_in(
+        table.read(places, {}).with_row_index().with_columns(t=_times(table, places["t"], facts, options))
+    )
 
     name = "_".join(f"{key}-{value}" for key, value in entities.items() if key not in ("sub", "recording")) or "1"
     for number, (stimulus, onset, end) in enumerate(_showings(file, options), 1):
@@ -49,7 +52,7 @@ def read(file: File, options: ReadOptions) -> Iterator[Trial]:
             f"{name}/{number}",
             stimulus,
             onset,
-            samples=samples[(samples[:, 0] >= onset) & (samples[:, 0] < end)] if stimulus else samples,
+            samples=samples[(samples["t_ms"] >= onset) & (samples["t_ms"] < end)] if stimulus else samples,
             space="camera" if facts.get("SampleCoordinateSystem", "gaze-on-screen") != "gaze-on-screen" else "screen",
             frame=_frame(facts),
             viewing=_viewing(facts),
@@ -69,7 +72,7 @@ def _times(table: Table, place: int | None, facts: dict[str, Any], options: Read
         )
     else:
         raise InvalidRecording(
-            "its sidecar gives neither the timestamp's Units nor a SamplingFrequency: pass --time-unit"
+            "its sidecar gives neither the timestamp's Units nor a SamplingFrequency: pass `time_unit`"
         )
     return elapsed + 1000 * facts.get("StartTime", 0)
 
@@ -81,12 +84,9 @@ def _showings(file: File, options: ReadOptions) -> list[tuple[str | None, float,
             events = table.read({name: table.find(name) for name in ("onset", "duration")}, {"stimulus": stimulus})
             events = events.filter(pl.col("stimulus").cast(pl.String) != "n/a").drop_nulls("onset").sort("onset")
             ends = (pl.col("onset") + pl.col("duration")).fill_null(pl.col("onset").shift(-1)).fill_null(math.inf)
-            times: Rows = rows_of(events, "onset", ends) * 1000
-            if len(events):
-                return [
-                    (base_name(name), onset, end)
-                    for name, (onset, end) in zip(events["stimulus"], times.tolist(), strict=True)
-                ]
+            times = events.select("stimulus", onset_ms=1000 * pl.col("onset"), end_ms=1000 * ends)
+            if len(times):
+                return [(base_name(name), onset_ms, end_ms) for name, onset_ms, end_ms in times.iter_rows()]
     return [(None, 0, math.inf)]
 
 

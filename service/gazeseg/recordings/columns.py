@@ -6,15 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from gazeseg.recordings.trial import Rows
+from gazeseg.recordings.trial import Rows, fixation_rows, sample_rows
 
 
-def rows_of(frame: pl.DataFrame, *columns: str | pl.Expr) -> Rows:
-    """Numbers, with NaN for nulls."""
-    named = (pl.col(column) if isinstance(column, str) else column for column in columns)
-    return frame.select(column.cast(pl.Float64).alias(str(at)) for at, column in enumerate(named)).to_numpy(
-        writable=True
-    )
+def fixations_in(frame: pl.DataFrame, start: str = "t", duration: str = "duration", x: str = "x", y: str = "y") -> Rows:
+    return fixation_rows(frame.select(start, duration, x, y).cast(pl.Float64).to_numpy(writable=True))
+
+
+def samples_in(frame: pl.DataFrame) -> Rows:
+    """From the columns `t`, `x` and `y`."""
+    return sample_rows(frame.select("t", "x", "y").cast(pl.Float64).to_numpy(writable=True))
 
 
 def groups(frame: pl.DataFrame, *keys: str) -> Iterator[tuple[tuple[Any, ...], pl.DataFrame]]:

@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
-
+from gazeseg.names import MEDIA_FILE, base_name
 from gazeseg.recordings.files import File
 from gazeseg.recordings.options import ReadOptions
-from gazeseg.recordings.trial import MEDIA_FILE, InvalidRecording, Trial, base_name
+from gazeseg.recordings.trial import InvalidRecording, Trial, fixation_rows, sample_rows
 
 TITLE = "EyeLink ASC"
 _ONSET = r"IMGLOAD|SYNCTIME|(DISPLAY|STIM|STIMULUS|IMAGE|PICTURE)[ _]?(ON|ONSET|START)\b"
@@ -128,9 +127,9 @@ def read(file: File, options: ReadOptions) -> Iterator[Trial]:
         trial.onset_ms = block.started_ms if block.onset_ms is None else block.onset_ms
         if block.onset_ms is None:
             trial.notes.append(
-                "times count from the start of recording, as no message marks the onset (--onset-message)"
+                "times count from the start of recording, as no message marks the onset (see `onset_message`)"
             )
-        trial.samples = np.frombuffer(block.samples).reshape(-1, 3) if block.samples else None
+        trial.samples = sample_rows(block.samples) if block.samples else None
         # Each eye lists each fixation, so one is taken: the more accurate, or else the better tracked.
         eye = min(
             block.fixations or block.accuracy,
@@ -138,7 +137,7 @@ def read(file: File, options: ReadOptions) -> Iterator[Trial]:
             default="",
         )
         if has_events:
-            trial.fixations = np.array(block.fixations[eye]).reshape(-1, 4)
+            trial.fixations = fixation_rows(block.fixations[eye])
         if eye in block.accuracy:
             trial.viewing["accuracy_deg"] = block.accuracy[eye]
         if reader.pixels_per_degree:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from gazeseg.recordings.columns import groups, rows_of
+from gazeseg.names import MEDIA_FILE
+from gazeseg.recordings.columns import fixations_in, groups
 from gazeseg.recordings.options import ReadOptions
 from gazeseg.recordings.table import Table, split
-from gazeseg.recordings.trial import MEDIA_FILE, InvalidRecording, Trial
+from gazeseg.recordings.trial import InvalidRecording, Trial
 
 TITLE = "EyeLink fixation report"
 
@@ -31,7 +32,7 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
         numbers["start"] is None
     )
     for (participant, trial, name), rows in groups(frame, *texts):
-        fixations = rows_of(rows, "start", "duration", "x", "y")
+        fixations = fixations_in(rows, start="start")
         yield Trial(participant or table.file.participant, trial or "1", name, fixations=fixations, notes=list(notes))
 
 
@@ -40,5 +41,5 @@ def _column_of_images(table: Table) -> int | None:
     rows = (split(line, table.separator) for line in table.file.head[table.skipped :])
     places = {at for row in rows for at, cell in enumerate(row) if MEDIA_FILE.search(cell.strip())}
     if len(places) > 1:
-        raise InvalidRecording("several columns name images: choose one with --column stimulus=NAME")
+        raise InvalidRecording("several columns name images: choose one with `columns.stimulus`")
     return next(iter(places), None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from gazeseg.recordings.columns import first, groups, lost_where, rows_of
+from gazeseg.recordings.columns import first, fixations_in, groups, lost_where, samples_in
 from gazeseg.recordings.options import ReadOptions
 from gazeseg.recordings.table import Table
 from gazeseg.recordings.trial import Trial
@@ -44,7 +44,9 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
             str(number),
             first(rows, "stimulus"),
             0 if numbers["t"] is None or first(rows, "stimulus") else first(rows, "t"),
-            rows_of(valid, "fpogs", "fpogd", "fpogx", "fpogy") if numbers["fpogs"] is not None else None,
-            rows_of(rows, "t", "x", "y") if has_samples else None,
+            fixations_in(valid, start="fpogs", duration="fpogd", x="fpogx", y="fpogy")
+            if numbers["fpogs"] is not None
+            else None,
+            samples_in(rows) if has_samples else None,
             frame={"units": "normalized"},
         )

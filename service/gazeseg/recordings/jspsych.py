@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 from pydantic_core import from_json
 
+from gazeseg.names import MEDIA_FILE, base_name
 from gazeseg.recordings.files import File
 from gazeseg.recordings.options import ReadOptions, Role
 from gazeseg.recordings.table import Table, plain
-from gazeseg.recordings.trial import MEDIA_FILE, InvalidRecording, Trial, base_name
+from gazeseg.recordings.trial import InvalidRecording, Trial, sample_rows
 
 TITLE = "jsPsych with WebGazer"
 _WEBCAM_ACCURACY_DEG = 4.0
@@ -59,9 +59,7 @@ def _trials(rows: Iterable[dict[str, Any]], file: File) -> Iterator[Trial]:
             continue
         name = str(number if row["trial"] is None else row["trial"])
         try:
-            samples = np.array(
-                [[sample[key] for key in "txy"] for sample in _parsed(row["webgazerdata"])], float
-            ).reshape(-1, 3)
+            samples = sample_rows([[sample[key] for key in "txy"] for sample in _parsed(row["webgazerdata"])])
             frame = _frame(row)
         except (ValueError, TypeError, KeyError, AttributeError):
             raise InvalidRecording(f"trial {name}: webgazer_data or webgazer_targets is cut off or damaged") from None
@@ -73,7 +71,7 @@ def _trials(rows: Iterable[dict[str, Any]], file: File) -> Iterator[Trial]:
             frame=frame,
             viewing={"accuracy_deg": _WEBCAM_ACCURACY_DEG},
             notes=[
-                f"it gives no accuracy; without --accuracy-deg, a webcam's usual {_WEBCAM_ACCURACY_DEG:g}° is taken"
+                f"with no accuracy in it or as `viewing.accuracy_deg`, a webcam's {_WEBCAM_ACCURACY_DEG:g}° is taken"
             ],
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazeseg.recordings.columns import first, groups, rows_of, unit_in
+from gazeseg.recordings.columns import first, fixations_in, groups, samples_in, unit_in
 from gazeseg.recordings.options import ReadOptions, Role
 from gazeseg.recordings.table import Table, plain
 from gazeseg.recordings.trial import MS_PER_UNIT, InvalidRecording, Trial
@@ -45,7 +45,7 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
     clock = next((place for place in (places["start"], places["time"]) if place is not None), None)
     if clock is None and places["duration"] is None:
         raise InvalidRecording(
-            "it needs durations for fixations or times for samples: name one with --column duration=NAME or time=NAME"
+            "it needs durations for fixations or times for samples: name one with `columns.duration` or `columns.time`"
         )
     numbers = {"t": clock, **{role: places[role] for role in ("x", "y", "end", "duration", "onset")}}
     frame = table.read(numbers, {role: table.role(role, options, pattern) for role, pattern in _TEXTS.items()})
@@ -79,12 +79,12 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
         elif clock_runs_on:
             trial.onset_ms = first(rows, "t") or 0
             trial.notes.append(
-                "its clock runs on across trials, so times count from each trial's first row (--column onset=NAME)"
+                "its clock runs on across trials, so times count from each trial's first row (see `columns.onset`)"
             )
         if has_fixations:
-            trial.fixations = rows_of(rows, "t", "duration", "x", "y")
+            trial.fixations = fixations_in(rows)
         else:
-            trial.samples = rows_of(rows, "t", "x", "y")
+            trial.samples = samples_in(rows)
         yield trial
 
 
@@ -95,7 +95,7 @@ def _unit_that_fits(values: pl.Series, least_ms: float) -> str | None:
     for unit, ms in MS_PER_UNIT.items():
         if least_ms <= np.median(positive) * ms < 1000 * least_ms:
             return unit
-    raise InvalidRecording("the unit of its times is unclear: pass --time-unit")
+    raise InvalidRecording("the unit of its times is unclear: pass `time_unit`")
 
 
 def _clock_runs_on(spans: list[tuple[str, float, Any]]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from gazeseg.recordings.columns import first, groups, is_false, lost_where, rows_of
+from gazeseg.recordings.columns import first, fixations_in, groups, is_false, lost_where, samples_in
 from gazeseg.recordings.options import ReadOptions
 from gazeseg.recordings.table import Table
 from gazeseg.recordings.trial import Trial
@@ -47,8 +47,8 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
             recording or table.file.participant,
             section or "1",
             onset_ms=first(rows, "t"),
-            fixations=rows_of(rows, "t", "duration", "x", "y") if has_fixations else None,
-            samples=None if has_fixations else rows_of(rows, "t", "x", "y"),
+            fixations=fixations_in(rows) if has_fixations else None,
+            samples=None if has_fixations else samples_in(rows),
             space="surface" if is_normalised else "image" if is_mapped else "camera",
             frame={"units": "normalized"} if is_normalised else {},
             notes=["times count from the start of the export, which marks no onset"],

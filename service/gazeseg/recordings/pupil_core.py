@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from gazeseg.recordings.columns import first, lost_where, rows_of
+from gazeseg.recordings.columns import first, fixations_in, lost_where, samples_in
 from gazeseg.recordings.files import File
 from gazeseg.recordings.options import ReadOptions
 from gazeseg.recordings.table import Table
@@ -41,9 +41,9 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
     if has_fixations:
         # On a surface, a fixation has a row for each frame of the scene camera that it spans.
         fixations = frame.group_by("t", maintain_order=True).agg(pl.col("duration").first(), pl.col("x", "y").mean())
-        trial.fixations = rows_of(fixations, "t", "duration", "x", "y")
+        trial.fixations = fixations_in(fixations)
     else:
-        trial.samples = rows_of(frame.with_columns(lost_where(pl.col("confidence") < _LEAST_CONFIDENCE)), "t", "x", "y")
+        trial.samples = samples_in(frame.with_columns(lost_where(pl.col("confidence") < _LEAST_CONFIDENCE)))
     yield trial
 
 

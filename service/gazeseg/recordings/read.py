@@ -23,7 +23,7 @@ from gazeseg.recordings import (
 from gazeseg.recordings.files import File
 from gazeseg.recordings.options import ReadOptions
 from gazeseg.recordings.table import Table
-from gazeseg.recordings.trial import InvalidRecording, Trial
+from gazeseg.recordings.trial import InvalidRecording, Trial, points_of
 
 _TABLE_READERS = (tobii, eyelink_report, pupil_core, pupil_cloud, gazepoint, smi, jspsych, plain_table)
 
@@ -63,18 +63,18 @@ def _open(file: File, options: ReadOptions) -> tuple[str, Iterator[Trial]]:
     if not "".join(file.head).strip():
         raise InvalidRecording("it is empty")
     raise InvalidRecording(
-        "its format is not known. For a table of your own, name the columns: --column x=NAME y=NAME …"
+        "its format is not known. For a table of your own, name its columns with `columns.x`, `columns.y` and so on"
     )
 
 
 def _finish(trial: Trial, file: File, title: str, options: ReadOptions) -> Trial:
     trial.file, trial.format = str(file.path), title
     if trial.samples is not None:
-        trial.samples = trial.samples[np.isfinite(trial.samples[:, 0])]
-        trial.lost_share = float(np.isnan(trial.samples[:, 1:]).any(1).mean()) if len(trial.samples) else 1
+        trial.samples = trial.samples[np.isfinite(trial.samples["t_ms"])]
+        trial.lost_share = float(np.isnan(points_of(trial.samples)).any(1).mean()) if len(trial.samples) else 1
         if trial.fixations is not None and not options.detect:
             trial.samples = None  # they are most of the memory
-    if trial.fixations is not None and not (trial.fixations[:, 1] >= 0).all():
+    if trial.fixations is not None and not (trial.fixations["duration_ms"] >= 0).all():
         raise InvalidRecording(
             f"participant {trial.participant}, trial {trial.name}: a fixation's duration is missing or negative"
         )

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gazeseg.names import MEDIA_FILE, base_name
 from gazeseg.recordings.options import ReadOptions
 from gazeseg.recordings.table import Table, plain, split
-from gazeseg.recordings.trial import MEDIA_FILE, InvalidRecording, Trial, base_name
+from gazeseg.recordings.trial import InvalidRecording, Trial, fixation_rows
 
 TITLE = "SMI BeGaze"
 _COLUMNS = ("start", "duration", "locationx", "locationy")
@@ -43,12 +44,11 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
 
     screen = [float(side) for side in re.findall(r"\d+", facts.get("calibrationarea", ""))]
     for trial in dict.fromkeys([*fixations, *shown]):
-        eyes = fixations[trial]
-        rows = np.array(
-            eyes.get("B") or max(eyes.values(), key=lambda rows: sum(row[1] for row in rows), default=[])
-        ).reshape(-1, 4)
-        showings = shown[trial] or [(rows[0, 0], facts.get("stimulus", ""))]
-        showing_of = np.maximum(np.searchsorted([onset for onset, _ in showings], rows[:, 0], "right") - 1, 0)
+        eyes = {eye: fixation_rows(rows) for eye, rows in fixations[trial].items()}
+        better_tracked = max(eyes.values(), key=lambda rows: rows["duration_ms"].sum(), default=fixation_rows([]))
+        rows = eyes.get("B", better_tracked)
+        showings = shown[trial] or [(rows["start_ms"][0], facts.get("stimulus", ""))]
+        showing_of = np.maximum(np.searchsorted([onset for onset, _ in showings], rows["start_ms"], "right") - 1, 0)
         for index, (onset, stimulus) in enumerate(showings):
             yield Trial(
                 facts.get("subject") or table.file.participant,

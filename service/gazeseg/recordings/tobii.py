@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from gazeseg.recordings.columns import all_known, first, groups, rows_of, unit_in
+from gazeseg.recordings.columns import all_known, first, fixations_in, groups, samples_in, unit_in
 from gazeseg.recordings.options import ReadOptions
 from gazeseg.recordings.table import Table
-from gazeseg.recordings.trial import MS_PER_UNIT, InvalidRecording, Trial
+from gazeseg.recordings.trial import MS_PER_UNIT, InvalidRecording, Rows, Trial, fixation_rows
 
 TITLE = "Tobii Pro Lab"
 _ON_SCREEN = "(dacspx|px)?"
@@ -71,7 +71,7 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
             gaze = gaze.filter(pl.col("stimulus").is_not_null())
         if not len(gaze):
             yield Trial(
-                participant or table.file.participant, recording or "1", fixations=np.zeros((0, 4)), lost_share=1
+                participant or table.file.participant, recording or "1", fixations=fixation_rows([]), lost_share=1
             )
         for number, (_, part) in enumerate(groups(gaze, "showing"), 1):
             onset = first(part, "t")
@@ -84,14 +84,15 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
                 first(part, "stimulus"),
                 onset,
                 _fixations(part) if has_fixations else None,
-                rows_of(part, "t", "x", "y") if numbers["x"] is not None else None,
+                samples_in(part) if numbers["x"] is not None else None,
                 space="camera" if is_head_worn else "screen" if on_screen else "image",
                 frame={name: value for name, value in known.items() if value} if on_screen else {"units": "normalized"},
                 viewing={"accuracy_deg": accuracy} if (accuracy := first(part, "accuracy")) else {},
+                recording=recording or "",
             )
 
 
-def _fixations(part: pl.DataFrame) -> np.ndarray:
+def _fixations(part: pl.DataFrame) -> Rows:
     """A fixation that reaches into the stimulus before or after counts for its time within this one."""
     rows = part.with_columns(run=pl.struct("kind", "index", "fixation_x", "fixation_y").rle_id())
     step = rows.select(pl.col("t").diff().median()).item() or 0
@@ -103,7 +104,7 @@ def _fixations(part: pl.DataFrame) -> np.ndarray:
         pl.col("fixation_x", "fixation_y").first(),
         duration=pl.when(stated <= seen + 2 * step).then(stated).otherwise(seen),
     )
-    return rows_of(fixations, "t", "duration", "fixation_x", "fixation_y")
+    return fixations_in(fixations, x="fixation_x", y="fixation_y")
 
 
 def _lower(column: str) -> pl.Expr:

@@ -2,27 +2,35 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
+from gazeseg.core.aoi_file import AoiFile
+from gazeseg.core.objects import SceneObject
+from gazeseg.core.scene import Scene
+from gazeseg.core.view import View
 from gazeseg.errors import InvalidImage, InvalidRequest, TooLarge
+from gazeseg.names import key_of
 from gazeseg.recordings.files import File
 from gazeseg.recordings.read import read_recording
-from gazeseg.recordings.trial import InvalidRecording
+from gazeseg.recordings.trial import InvalidRecording, Trial
 from gazeseg.request import parse
 from gazeseg.segmenter import Segmenter
-from gazeseg.study.aois import assign, edit_aois, find_aois, typical_scale
-from gazeseg.study.coco import AoiFile
-from gazeseg.study.measures import Analysed
-from gazeseg.study.options import Edits, StudyOptions
+from gazeseg.study.drift import drift_rows, estimate_drifts, recording_of
+from gazeseg.study.edits import check_titles, edit_aois
+from gazeseg.study.measures import Analysed, tables_of
+from gazeseg.study.options import StudyOptions
+from gazeseg.study.repeats import without_repeats
 from gazeseg.study.results import Results
-from gazeseg.study.stimuli import Stimulus, find_stimuli, key_of, match_stimuli, options_for
-from gazeseg.study.trials import Scanpath, scanpath_of, without_repeats
+from gazeseg.study.scanpaths import Scanpath, pooled_points, scanpath_of, typical_scale
+from gazeseg.study.stimuli import Stimulus, find_stimuli, match_stimuli, options_for
 
 PathLike = str | os.PathLike[str]
 
@@ -59,60 +67,110 @@ def run_study(
 ) -> Results:
     notes: list[str] = []
     trials = []
-    for file in tqdm(
-        sorted(files, key=lambda file: str(file.path)), "reading", unit="file", disable=not progress, delay=1
-    ):
-        trials += (read := read_recording(file, options))
-        notes += [f"{file.path} holds no gaze, and is not used"] * (not read)
+    with_progress = partial(tqdm, disable=not progress, delay=1)
+    for file in with_progress(sorted(files, key=lambda file: str(file.path)), "reading", unit="file"):
+        read = read_recording(file, options)
+        if not read:
+            notes.append(f"{file.path} holds no gaze, and is not used")
+        trials += read
     if not trials:
         raise InvalidRecording("none of the recordings holds gaze")
     matched = match_stimuli(without_repeats(trials, notes), stimuli, options, notes)
     _check_names(options, matched, {trial.participant for trial in trials})
-    bundle, engine = segmenter.catalogue.find(options.model), segmenter.engine
+    bundle = segmenter.catalogue.find(options.model)
 
-    analysed = []
-    for stimulus, own in tqdm(matched.items(), "analysing", unit="stimulus", disable=not progress, delay=1):
-        try:
+    def each_stimulus(task: str, encode: bool) -> Iterator[tuple[Stimulus, View, list[Scanpath]]]:
+        for stimulus, own in with_progress(matched.items(), task, unit="stimulus"):
             image = stimulus.source
             if isinstance(image, Path):
-                data = segmenter.file_of(image)
-                image = engine.keep_image(data) if given else engine.add_image(data, bundle)
-        except (InvalidImage, TooLarge) as error:
-            raise type(error)(f"{stimulus.source}: {error}") from None
-        scanpaths = [scanpath_of(trial, stimulus.name, image.size, options, notes) for trial in own]
-        aois = (
-            given.aois_of(stimulus.name, image.size, len(matched) == 1)
-            if given
-            else find_aois(engine, bundle, image, scanpaths)
-        )
-        try:
-            for edits in (options_for(stimulus.name, options), options.edits):
-                aois = edit_aois(aois, edits, engine, bundle, image, typical_scale(scanpaths))
-        except InvalidRequest as error:
-            raise InvalidRequest(f"{stimulus.name}: {error}") from None
-        assign(scanpaths, aois)
-        analysed.append(Analysed(stimulus, replace(image, data=None), aois, scanpaths))
+                try:
+                    data = segmenter.file_of(image)
+                    image = segmenter.engine.add_image(data, bundle) if encode else segmenter.engine.keep_image(data)
+                except (InvalidImage, TooLarge) as error:
+                    raise type(error)(f"{stimulus.source}: {error}") from None
+            scanpaths = [scanpath_of(trial, stimulus.name, image.size, options, notes) for trial in own]
+            yield stimulus, View(segmenter.engine, bundle, image, typical_scale(scanpaths)), scanpaths
+
+    drifts = {}
+    if options.correct_drift:
+        shown = [trial for own in matched.values() for trial in own]
+        drifts = estimate_drifts(shown, ((view, own) for _, view, own in each_stimulus("drift", encode=True)))
+    analysed = []
+    for stimulus, view, scanpaths in each_stimulus("analysing", encode=given is None):
+        for scanpath in scanpaths:
+            if drift := drifts.get(recording_of(scanpath.trial)):
+                scanpath.take_off(drift)
+        view = replace(view, scale=typical_scale(scanpaths))
+        scene = _scene_of(stimulus, view, scanpaths, given, options, notes)
+        _assign(scanpaths, scene)
+        analysed.append(Analysed(stimulus, replace(view.image, data=None), scene.visible, scanpaths))
 
     scanpaths = [scanpath for each in analysed for scanpath in each.scanpaths]
-    notes += [f"{scanpath.trial.file}: {note}" for scanpath in scanpaths for note in scanpath.trial.notes]
-    for who in sorted(
-        {trial.participant for trial in trials} - {path.trial.participant for path in scanpaths if len(path.fixations)}
-    ):
-        notes.append(f"participant {who} has no fixations on any of the images")
-    return Results(
-        analysed, [*_wrong_frames(scanpaths), *dict.fromkeys(notes)], options, bundle, given is not None, engine
-    )
+    tables = tables_of(analysed)
+    if options.correct_drift:
+        tables["drift"] = drift_rows(scanpaths, notes)
+    notes = [*_wrong_frames(scanpaths), *dict.fromkeys(notes + _notes_on(trials, scanpaths))]
+    source = "read from a COCO file" if given else f"labelled by the model {bundle.name}, version {bundle.version}"
+    inputs = [file.path for file in files]
+    return Results(analysed, tables, notes, options, source, inputs, segmenter.engine)
+
+
+def _scene_of(
+    stimulus: Stimulus,
+    view: View,
+    scanpaths: Sequence[Scanpath],
+    given: AoiFile | None,
+    options: StudyOptions,
+    notes: list[str],
+) -> Scene:
+    if given:
+        aois, problems = given.aois_of(stimulus.name if stimulus.is_named else None, view.image.size)
+        notes += [f"{problem}, and is left out" for problem in problems]
+    else:
+        aois = _find_aois(view, scanpaths)
+    try:
+        scene = Scene(aois)
+        for edits in (options_for(stimulus.name, options), options.edits):
+            if edits.has_edits:
+                scene, losses = edit_aois(scene.visible, edits, view)
+                notes += [f"{stimulus.name}: {loss}" for loss in losses]
+        check_titles(scene.visible)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"{stimulus.name}: {error}") from None
+    return scene
+
+
+def _find_aois(view: View, scanpaths: Sequence[Scanpath]) -> list[SceneObject]:
+    viewers = {scanpath.trial.participant for scanpath in scanpaths if scanpath.usable.any()}
+    scene, _ = Scene.from_gaze(view, pooled_points(scanpaths), viewers=max(len(viewers), 1))
+    return [replace(aoi, name=f"{aoi.label} {aoi.id}") if aoi.label else aoi for aoi in scene.visible]
+
+
+def _assign(scanpaths: Sequence[Scanpath], scene: Scene) -> None:
+    counts = [int(scanpath.usable.sum()) for scanpath in scanpaths]
+    accuracies = np.repeat([scanpath.scale.accuracy_px for scanpath in scanpaths], counts)
+    numbers = scene.assign(pooled_points(scanpaths), accuracies)
+    for scanpath, own in zip(scanpaths, np.split(numbers, np.cumsum(counts)[:-1]), strict=True):
+        scanpath.aois[scanpath.usable] = own
 
 
 def _check_names(options: StudyOptions, stimuli: Iterable[Stimulus], participants: set[str]) -> None:
     keys = {key_of(stimulus.name) for stimulus in stimuli}
-    if options.edits != Edits() and len(keys) > 1:
-        raise InvalidRequest("edits: the study has several stimuli, so say which, as in --drop photo.jpg:3")
+    if options.edits.has_edits and len(keys) > 1:
+        raise InvalidRequest("edits: the study has several stimuli, so say which with `per_stimulus`")
     for name, entry in options.per_stimulus.items():
-        if key_of(entry.file or name) not in keys and (entry.add or entry.merge or entry.drop or entry.name):
+        if key_of(entry.file or name) not in keys and entry.has_edits:
             raise InvalidRequest(f"per_stimulus: no trial shows {name}")
-    for name in options.per_participant.keys() - participants:
-        raise InvalidRequest(f"per_participant: no recording has {name}")
+    if unknown := sorted(options.per_participant.keys() - participants):
+        raise InvalidRequest(f"per_participant: no recording has {unknown[0]}")
+
+
+def _notes_on(trials: Sequence[Trial], scanpaths: Sequence[Scanpath]) -> list[str]:
+    notes = [f"{scanpath.trial.file}: {note}" for scanpath in scanpaths for note in scanpath.trial.notes]
+    with_fixations = {scanpath.trial.participant for scanpath in scanpaths if len(scanpath.fixations)}
+    for who in sorted({trial.participant for trial in trials} - with_fixations):
+        notes.append(f"participant {who} has no fixations on any of the images")
+    return notes
 
 
 def _wrong_frames(scanpaths: Sequence[Scanpath]) -> list[str]:
@@ -122,7 +180,7 @@ def _wrong_frames(scanpaths: Sequence[Scanpath]) -> list[str]:
         missed[scanpath.trial.file] += int((~scanpath.on_image).sum())
     return [
         f"{file}: {missed[file]:,} of {count:,} fixations miss the image, so the frame is likely wrong: "
-        "check --screen, --image-rect, --units and --origin"
+        "check `screen`, `image_rect`, `units` and `origin`"
         for file, count in total.items()
         if missed[file] > count / 2
     ]

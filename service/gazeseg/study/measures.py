@@ -2,48 +2,50 @@
 
 import itertools
 import math
-import statistics
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gazeseg.segmentation import ImageInfo
-from gazeseg.study.aois import Aoi
+from gazeseg.core.objects import SceneObject
+from gazeseg.core.visits import Visit, Visits
+from gazeseg.gaze.detector import Fixation
+from gazeseg.images import ImageInfo
+from gazeseg.study.scanpaths import Scanpath
 from gazeseg.study.stimuli import Stimulus
-from gazeseg.study.trials import Scanpath
 
 Row = dict[str, Any]
+
+
+class Measures(NamedTuple):
+    """Of one trial and AOI. The defaults are those of an AOI that was not looked at."""
+
+    fixation_count: int = 0
+    total_fixation_ms: float = 0
+    mean_fixation_ms: float = math.nan
+    time_to_first_fixation_ms: float = math.nan
+    first_fixation_ms: float = math.nan
+    visits: int = 0
+    revisits: int = 0
+    dwell_ms: float = 0
+
+
 _TRIAL = ("participant", "trial", "stimulus")
-_MEASURES = (
-    "fixation_count", "total_fixation_ms", "mean_fixation_ms", "time_to_first_fixation_ms", "first_fixation_ms",
-    "visits", "revisits", "dwell_ms",
-)  # fmt: skip
+_MEANS = {name: f"mean_{name.removeprefix('mean_')}" for name in Measures._fields}
 COLUMNS = {
-    "fixations": (*_TRIAL, "start_ms", "duration_ms", "x", "y", "aoi", "on_image"),
-    "metrics": (*_TRIAL, "aoi", *_MEASURES),
-    "summary": (
-        "stimulus",
-        "aoi",
-        "area_px",
-        "participants",
-        "hit_ratio",
-        *(f"mean_{name.removeprefix('mean_')}" for name in _MEASURES),
-    ),
+    "fixations": (*_TRIAL, *Fixation._fields, "aoi", "on_image"),
+    "metrics": (*_TRIAL, "aoi", *Measures._fields),
+    "summary": ("stimulus", "aoi", "area_px", "participants", "hit_ratio", *_MEANS.values()),
     "transitions": (*_TRIAL, "from_aoi", "to_aoi", "count"),
     "quality": (
-        "participant",
-        "trials",
-        "fixations",
-        "off_image",
-        "without_position",
-        "in_an_aoi",
-        "lost_samples_percent",
+        "participant", "trials", "fixations", "off_image", "without_position", "in_an_aoi", "lost_samples_percent",
         "accuracy_deg",
     ),
-}
+    "drift": ("participant", "file", "recording", "trials", "fixations", "x_deg", "y_deg", "x_px", "y_px"),
+}  # fmt: skip
 
 
 @dataclass
@@ -52,92 +54,114 @@ class Analysed:
 
     stimulus: Stimulus
     image: ImageInfo
-    aois: list[Aoi]
+    aois: list[SceneObject]
     scanpaths: list[Scanpath]
 
 
 def tables_of(analysed: Sequence[Analysed]) -> dict[str, list[Row]]:
-    cells: dict[str, list[Any]] = {name: [] for name in COLUMNS}
+    tables: dict[str, list[Row]] = {"fixations": [], "metrics": [], "summary": [], "transitions": []}
     for each in analysed:
-        titles = {aoi.number: aoi.title for aoi in each.aois}
-        measured: dict[int, list[tuple[str, list[float]]]] = {number: [] for number in titles}
+        titles = {aoi.id: aoi.title for aoi in each.aois}
+        measured: dict[int, list[Measures]] = defaultdict(list)
         for scanpath in each.scanpaths:
-            trial = (scanpath.trial.participant, scanpath.trial.name, each.stimulus.name)
-            numbers, fixations = scanpath.aois.tolist(), scanpath.fixations.tolist()
-            cells["fixations"] += [
-                (*trial, *row, titles.get(number), on)
-                for row, number, on in zip(fixations, numbers, scanpath.on_image.tolist(), strict=True)
-            ]
-            runs = itertools.groupby(zip(numbers, fixations, strict=True), lambda pair: pair[0])
-            visits = [(number, [row for _, row in run]) for number, run in runs if number]
+            trial = {"participant": scanpath.trial.participant, "trial": scanpath.trial.name}
+            trial["stimulus"] = each.stimulus.name
+            fixations, numbers = list(map(Fixation._make, scanpath.fixations.tolist())), scanpath.aois.tolist()
+            for fixation, number, on_image in zip(fixations, numbers, scanpath.on_image.tolist(), strict=True):
+                tables["fixations"].append(
+                    trial | row_of(**fixation._asdict(), aoi=titles.get(number), on_image=on_image)
+                )
+            visits = _visits(fixations, numbers, scanpath.interval_ms)
+            by_aoi = _measures(fixations, numbers, visits)
             for number, title in titles.items():
-                values = _measures([rows for visited, rows in visits if visited == number])
-                measured[number].append((trial[0], values))
-                cells["metrics"].append((*trial, title, *values))
-            moves = Counter((origin, goal) for (origin, _), (goal, _) in itertools.pairwise(visits) if origin != goal)
-            cells["transitions"] += [
-                (*trial, titles[origin], titles[goal], count) for (origin, goal), count in sorted(moves.items())
-            ]
-        for aoi in each.aois:
-            people, hits = ({who for who, values in measured[aoi.number] if values[0] >= least} for least in (0, 1))
-            means = map(_mean, zip(*(values for _, values in measured[aoi.number]), strict=True))
-            cells["summary"].append(
-                (each.stimulus.name, aoi.title, aoi.mask.area, len(people), len(hits) / len(people), *means)
-            )
-    cells["quality"] = list(_quality([scanpath for each in analysed for scanpath in each.scanpaths]))
-    return {
-        name: [dict(zip(COLUMNS[name], map(_tidy, row), strict=True)) for row in rows] for name, rows in cells.items()
-    }
+                measures = by_aoi.get(number, Measures())
+                measured[number].append(measures)
+                tables["metrics"].append(trial | row_of(aoi=title, **measures._asdict()))
+            moves = Counter(itertools.pairwise(visit.object for visit in visits))
+            for (origin, goal), count in sorted(moves.items()):
+                if origin != goal:
+                    tables["transitions"].append(
+                        trial | row_of(from_aoi=titles[origin], to_aoi=titles[goal], count=count)
+                    )
+        tables["summary"] += [_summary(each, aoi, measured[aoi.id]) for aoi in each.aois]
+    tables["quality"] = list(_quality(scanpath for each in analysed for scanpath in each.scanpaths))
+    return tables
 
 
-def _measures(visits: list[list[list[float]]]) -> list[float]:
-    """Each visit is its fixations, and each of those starts with its start and duration."""
-    if not visits:
-        return [0, 0, math.nan, math.nan, math.nan, 0, 0, 0]
-    durations = [row[1] for visit in visits for row in visit]
-    dwell = sum(visit[-1][0] + visit[-1][1] - visit[0][0] for visit in visits)
-    first_start = visits[0][0][0]
-    # A fixation that was under way when the stimulus appeared has found it at once.
-    latency = 0 if first_start < 0 else first_start
-    return [
-        len(durations),
-        sum(durations),
-        statistics.fmean(durations),
-        latency,
-        durations[0],
-        len(visits),
-        len(visits) - 1,
-        dwell,
-    ]
+def row_of(**cells: Any) -> Row:
+    """Numbers are rounded, and one that is unknown is None."""
+    for name, value in cells.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            cells[name] = None
+        elif isinstance(value, float):
+            rounded = round(value, 3)
+            cells[name] = int(rounded) if rounded.is_integer() else rounded
+    return cells
 
 
-def _quality(scanpaths: list[Scanpath]) -> Iterator[tuple[Any, ...]]:
-    def participant(scanpath: Scanpath) -> str:
-        return scanpath.trial.participant
+def _visits(fixations: list[Fixation], numbers: list[int], interval_ms: float) -> list[Visit]:
+    machine, events = Visits(), []
+    for fixation, number in zip(fixations, numbers, strict=True):
+        events += machine.fixate(number or None, fixation.start_ms, interval_ms)
+        machine.stay(fixation.start_ms + fixation.duration_ms)
+    return [event.visit for event in events if event.kind == "enter"]
 
-    for who, group in itertools.groupby(sorted(scanpaths, key=participant), participant):
-        own = list(group)
-        unplaced = sum(int(np.isnan(scanpath.fixations[:, 2:]).any(1).sum()) for scanpath in own)
-        yield (
-            who,
-            len(own),
-            sum(len(scanpath.fixations) for scanpath in own),
-            sum(int((~scanpath.on_image).sum()) for scanpath in own) - unplaced,
-            unplaced,
-            sum(int((scanpath.aois > 0).sum()) for scanpath in own),
-            _mean([100 * scanpath.trial.lost_share for scanpath in own if scanpath.trial.lost_share is not None]),
-            _mean([scanpath.scale.accuracy_deg for scanpath in own]),
+
+def _measures(fixations: list[Fixation], numbers: list[int], visits: list[Visit]) -> dict[int, Measures]:
+    """For the AOIs that were looked at."""
+    fixations_in, visits_to = defaultdict(list), defaultdict(list)
+    for fixation, number in zip(fixations, numbers, strict=True):
+        fixations_in[number].append(fixation)
+    for visit in visits:
+        visits_to[visit.object].append(visit)
+    measures = {}
+    for number, own_visits in visits_to.items():
+        first, durations = fixations_in[number][0], [fixation.duration_ms for fixation in fixations_in[number]]
+        measures[number] = Measures(
+            fixation_count=len(durations),
+            total_fixation_ms=sum(durations),
+            mean_fixation_ms=fmean(durations),
+            time_to_first_fixation_ms=first.start_ms,
+            first_fixation_ms=first.duration_ms,
+            visits=len(own_visits),
+            revisits=len(own_visits) - 1,
+            dwell_ms=sum(visit.end_ms - visit.start_ms for visit in own_visits),
+        )
+    return measures
+
+
+def _summary(each: Analysed, aoi: SceneObject, trials: list[Measures]) -> Row:
+    people = [scanpath.trial.participant for scanpath in each.scanpaths]
+    looked = {who for who, measures in zip(people, trials, strict=True) if measures.fixation_count}
+    return row_of(
+        stimulus=each.stimulus.name,
+        aoi=aoi.title,
+        area_px=aoi.area,
+        participants=len(set(people)),
+        hit_ratio=len(looked) / len(set(people)),
+        **{column: _mean(getattr(measures, name) for measures in trials) for name, column in _MEANS.items()},
+    )
+
+
+def _quality(scanpaths: Iterable[Scanpath]) -> Iterator[Row]:
+    by_participant = defaultdict(list)
+    for scanpath in scanpaths:
+        by_participant[scanpath.trial.participant].append(scanpath)
+    for who, own in sorted(by_participant.items()):
+        without_position = sum(int(np.isnan(scanpath.points).any(1).sum()) for scanpath in own)
+        lost_shares = [scanpath.trial.lost_share for scanpath in own if scanpath.trial.lost_share is not None]
+        yield row_of(
+            participant=who,
+            trials=len(own),
+            fixations=sum(len(scanpath.fixations) for scanpath in own),
+            off_image=sum(int((~scanpath.on_image).sum()) for scanpath in own) - without_position,
+            without_position=without_position,
+            in_an_aoi=sum(int((scanpath.aois > 0).sum()) for scanpath in own),
+            lost_samples_percent=100 * _mean(lost_shares),
+            accuracy_deg=_mean(scanpath.scale.accuracy_deg for scanpath in own),
         )
 
 
-def _mean(values: Sequence[float]) -> float:
+def _mean(values: Iterable[float]) -> float:
     known = [value for value in values if not math.isnan(value)]
-    return statistics.fmean(known) if known else math.nan
-
-
-def _tidy(value: Any) -> Any:
-    if not isinstance(value, float):
-        return value
-    if not math.isfinite(value):
-        return None
-    return int(rounded) if (rounded := round(value, 3)).is_integer() else rounded
+    return fmean(known) if known else math.nan

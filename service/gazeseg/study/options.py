@@ -20,6 +20,10 @@ class Edits(Body):
     drop: list[int] = []
     name: dict[int, Annotated[str, Field(min_length=1, max_length=200)]] = {}
 
+    @property
+    def has_edits(self) -> bool:
+        return bool(self.add or self.merge or self.drop or self.name)
+
 
 class StimulusOptions(Edits):
     file: str | None = Field(None, description="The image's file name, where the recording calls it something else.")
@@ -40,5 +44,6 @@ class StudyOptions(ReadOptions):
 
     fixed_view: bool = Field(False, description="The scene camera did not move, so its gaze fits a still image.")
     skip_missing: bool = Field(False, description="Leave out the trials whose stimulus has no image.")
+    correct_drift: bool = Field(False, description="Take each recording's estimated offset off its gaze.")
     edits: Edits = Field(Edits(), description="For a study of one stimulus.")
     per_stimulus: dict[str, StimulusOptions] = {}

@@ -17,9 +17,9 @@ from gazeseg.engine import Engine
 from gazeseg.gaze.density import density_map
 from gazeseg.images import read_picture
 from gazeseg.overlay import COLOURS, colour_of, draw_objects, fitted
-from gazeseg.study.aois import typical_scale
 from gazeseg.study.measures import Analysed, Row
 from gazeseg.study.options import StudyOptions
+from gazeseg.study.scanpaths import pooled_points, typical_scale
 
 _SIDE = 720
 _SCANPATHS_DRAWN = 15
@@ -49,6 +49,7 @@ def render_report(
         source=source,
         notes=notes,
         quality=tables["quality"],
+        drift=tables.get("drift"),
         fixation_count=len(tables["fixations"]),
         formats=sorted({scanpath.trial.format for scanpath in scanpaths}),
         trials=len(scanpaths),
@@ -61,7 +62,7 @@ def render_report(
                 "name": each.stimulus.name,
                 "pictures": _pictures(each, engine),
                 "aois": [
-                    {"number": aoi.number, "name": aoi.name, "colour": colour_of(aoi.number), **row}
+                    {"number": aoi.id, "name": aoi.name or "", "colour": colour_of(aoi.id), **row}
                     for aoi, row in zip(each.aois, summaries[each.stimulus.name], strict=True)
                 ],
                 "moves": moves[each.stimulus.name].most_common(8),
@@ -82,8 +83,7 @@ def _pictures(each: Analysed, engine: Engine) -> dict[str, str]:
     rgb = fitted(picture.rgb, size, _SIDE)
     faded = Image.blend(ImageOps.grayscale(rgb).convert("RGB"), Image.new("RGB", rgb.size, "white"), 0.25)
 
-    points = np.concatenate([scanpath.fixations[scanpath.usable, 2:] for scanpath in each.scanpaths])
-    density = density_map(points, size, typical_scale(each.scanpaths).sigma_px, rgb.size)
+    density = density_map(pooled_points(each.scanpaths), size, typical_scale(each.scanpaths).sigma_px, rgb.size)
     level = Image.fromarray((np.sqrt(density) * 255).astype(np.uint8))
     heat = Image.composite(
         ImageOps.colorize(level, "#5b21b6", "#fde047", "#ef4444"),
@@ -93,12 +93,12 @@ def _pictures(each: Analysed, engine: Engine) -> dict[str, str]:
 
     paths, draw = faded, ImageDraw.Draw(faded, "RGBA")
     for scanpath, colour in zip(each.scanpaths[:_SCANPATHS_DRAWN], itertools.cycle(COLOURS)):
-        fixations = scanpath.fixations[scanpath.usable][:_FIXATIONS_DRAWN]
-        places: list[Any] = (fixations[:, 2:] * rgb.width / size[0]).tolist()
+        drawn = np.flatnonzero(scanpath.usable)[:_FIXATIONS_DRAWN]
+        places: list[Any] = (scanpath.points[drawn] * rgb.width / size[0]).tolist()
         draw.line([tuple(place) for place in places], f"{colour}b0", 2)
-        for place, duration in zip(places, fixations[:, 1], strict=True):
+        for place, duration in zip(places, scanpath.fixations["duration_ms"][drawn], strict=True):
             draw.circle(place, 2 + min(duration, 2000) ** 0.5 / 5, f"{colour}b0", "black")
-    outlined = draw_objects(rgb, size, [(aoi.number, "", aoi.mask) for aoi in each.aois])
+    outlined = draw_objects(rgb, size, [(aoi.id, "", aoi.mask) for aoi in each.aois])
     shown = {"AOIs": outlined, "Heat map": heat, f"Scanpaths (up to {_SCANPATHS_DRAWN})": paths}
     return {title: _data_url(image) for title, image in shown.items()}
 

@@ -5,13 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from unicodedata import normalize
-from urllib.parse import unquote
 
 from gazeseg.errors import InvalidRequest
-from gazeseg.images import SUFFIXES
-from gazeseg.recordings.trial import MEDIA_FILE, Trial, base_name
-from gazeseg.segmentation import ImageInfo
+from gazeseg.images import SUFFIXES, ImageInfo
+from gazeseg.names import base_name, key_of
+from gazeseg.recordings.trial import Trial
 from gazeseg.study.options import StimulusOptions, StudyOptions
 
 
@@ -19,20 +17,20 @@ from gazeseg.study.options import StimulusOptions, StudyOptions
 class Stimulus:
     name: str
     source: Path | ImageInfo
+    is_named: bool = True  # an upload need not be
 
 
-def key_of(name: str) -> str:
-    """Names match without their folder, their extension and their letter case."""
-    return MEDIA_FILE.sub("", normalize("NFC", unquote(base_name(name)))).casefold()
+def entry_name(stimulus: str, options: StudyOptions) -> str | None:
+    """Its key in `per_stimulus`, which is the recording's name for it or the file's."""
+    for name, entry in options.per_stimulus.items():
+        if key_of(stimulus) in (key_of(name), key_of(entry.file or name)):
+            return name
+    return None
 
 
-def options_for(name: str | None, options: StudyOptions) -> StimulusOptions:
-    entries = (
-        entry
-        for key, entry in options.per_stimulus.items()
-        if name and key_of(name) in (key_of(key), key_of(entry.file or key))
-    )
-    return next(entries, StimulusOptions())
+def options_for(stimulus: str, options: StudyOptions) -> StimulusOptions:
+    name = entry_name(stimulus, options)
+    return StimulusOptions() if name is None else options.per_stimulus[name]
 
 
 def find_stimuli(path: str | os.PathLike[str]) -> list[Stimulus] | Stimulus:
@@ -45,7 +43,7 @@ def find_stimuli(path: str | os.PathLike[str]) -> list[Stimulus] | Stimulus:
         )
         return [Stimulus(file.name, file) for file in files]
     if not path.is_file():
-        raise InvalidRequest(f"--stimuli: there is no {path}")
+        raise InvalidRequest(f"stimuli: there is no {path}")
     return Stimulus(path.name, path)
 
 
@@ -74,13 +72,13 @@ def match_stimuli(
             missing.add(base_name(trial.stimulus))
         else:
             raise InvalidRequest(
-                f"{trial.file} names no stimulus: give one image as --stimuli, or pass --column stimulus=NAME"
+                f"{trial.file} names no stimulus: give one image as `stimuli`, or pass `columns.stimulus`"
             )
     if missing:
         listed = ", ".join(sorted(missing)[:20]) + (f" and {len(missing) - 20} more" if len(missing) > 20 else "")
         if not matched or not (options.skip_missing or isinstance(stimuli, Stimulus)):
             raise InvalidRequest(
-                f"--stimuli has no image for {listed}: name a folder that has them, or pass --skip-missing"
+                f"there is no image for {listed}: name a folder that has them as `stimuli`, or pass `skip_missing`"
             )
         notes.append(f"there is no image for {listed}, so those trials are left out")
     return dict(sorted(matched.items(), key=lambda item: item[0].name))
@@ -90,6 +88,6 @@ def _only(found: list[Stimulus], name: str) -> Stimulus:
     exact = [stimulus for stimulus in found if stimulus.name.casefold() == base_name(name).casefold()]
     if len(exact or found) > 1:
         raise InvalidRequest(
-            f"--stimuli: {name} could be {' or '.join(str(each.source) for each in exact or found)}: keep one"
+            f"stimuli: {name} could be {' or '.join(str(each.source) for each in exact or found)}: keep one"
         )
     return (exact or found)[0]

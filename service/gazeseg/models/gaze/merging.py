@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazeseg.models.candidates import (
+    AGREEMENT_IOU,
     PART_SHARE,
     SAME_OBJECT_IOU,
     Candidate,
@@ -16,7 +17,6 @@ from gazeseg.models.candidates import (
 from gazeseg.models.gaze.inputs import MASK_SIDE
 from gazeseg.models.inputs import unpack_logits
 
-_AGREEMENT_IOU = 0.65
 _FEWEST_VOTES = 2
 # Of a mask that is clearly smaller than another.
 _SMALLER_SHARE = 0.7
@@ -25,6 +25,7 @@ _SMALL_SHARE = 0.02
 # Of a mask's largest piece.
 _SPECK_SHARE = 0.05
 _LEAST_SHARE_LEFT = 0.3
+_DOUBT = 1.0
 
 
 def outvote(
@@ -47,7 +48,11 @@ def outvote(
 
 
 def merge_fixations(
-    masks: NDArray[np.int8], scores: NDArray[np.float32], threshold: float, clicked: Candidate | None = None
+    masks: NDArray[np.int8],
+    scores: NDArray[np.float32],
+    threshold: float,
+    looks_per_viewer: NDArray[np.float64],
+    clicked: Candidate | None = None,
 ) -> list[Candidate]:
     """Groups fixations whose masks agree. A group is an object if its surest fixation reaches `threshold`.
 
@@ -67,12 +72,19 @@ def merge_fixations(
             break
         if free[leader]:
             others = np.flatnonzero(free)
-            members = others[overlaps(bits[others], bits[leader]) > _AGREEMENT_IOU]
+            members = others[overlaps(bits[others], bits[leader]) > AGREEMENT_IOU]
+            if scores[leader] < _least_score(threshold, looks_per_viewer[members].sum()):
+                continue
             free[members] = False
             weights = scores[members] ** 2 + 1e-6
             logits = unpack_logits(np.einsum("n,nij->ij", weights / weights.sum(), masks[members]))
             objects.append(Candidate(_tidied(logits), float(scores[leader]), members.tolist()))
     return _settle_overlaps(_absorb_parts(objects)) + ([clicked] if clicked else [])
+
+
+def _least_score(threshold: float, looks_per_viewer: float) -> float:
+    """Among many viewers' fixations, a stray one will score high somewhere. So what few of them saw must be surer."""
+    return 1 - (1 - threshold) ** (1 + _DOUBT * max(-math.log(looks_per_viewer), 0))
 
 
 def _tidied(logits: NDArray[np.float32]) -> NDArray[np.float32]:

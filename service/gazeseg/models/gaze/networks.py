@@ -22,17 +22,19 @@ _FEW = 2
 
 
 class GazeNetworks(Networks):
+    batched_kinds = ("fixations",)
+
     def __init__(self, bundle: Bundle, runtime: Runtime, fixed_shapes: bool | None = None) -> None:
         super().__init__(bundle, runtime, single_threaded=["fixations"])
         self._fixed_shapes = runtime.provider == CUDA if fixed_shapes is None else fixed_shapes
         self._pool = ThreadPoolExecutor(1 if self._fixed_shapes else runtime.threads, "gazeseg-decode")
 
     def encode(self, inputs: Arrays) -> Arrays:
-        return self._sessions["trunk"].run(self._sessions["backbone"].run(inputs))
+        return self._graphs["trunk"].run(self._graphs["backbone"].run(inputs))
 
     def decode(self, kind: str, features: Mapping[str, Any], inputs: Arrays) -> Arrays:
         if kind == "salience":
-            return self._sessions[kind].run(features)
+            return self._graphs[kind].run(features)
         return self.fixations(features, inputs) if kind == "fixations" else self.clicks(features, inputs)
 
     def _warm_up_jobs(self) -> list[tuple[str, Arrays]]:
@@ -55,7 +57,7 @@ class GazeNetworks(Networks):
             count = min(size, total - start)
             padded = next(each for each in _GPU_BATCHES if each >= count) if self._fixed_shapes else count
             rows = start + np.arange(padded) % count
-            outputs = self._sessions["fixations"].run({**features, **{name: inputs[name][rows] for name in inputs}})
+            outputs = self._graphs["fixations"].run({**features, **{name: inputs[name][rows] for name in inputs}})
             return {"masks": pack_logits(outputs["masks"][:count]), "scores": outputs["scores"][:count]}
 
         starts = range(0, total, size)
@@ -67,4 +69,4 @@ class GazeNetworks(Networks):
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def clicks(self, features: Mapping[str, Any], inputs: Arrays) -> Arrays:
-        return {"masks": pack_logits(self._sessions["clicks"].run({**features, **inputs})["masks"])}
+        return {"masks": pack_logits(self._graphs["clicks"].run({**features, **inputs})["masks"])}

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gazeseg.gaze.drift import estimate_drift
-from gazeseg.gaze.viewing import DEFAULTS
+from gazeseg.gaze.frames import Points
 from gazeseg.models.bundle import Manifest
 from gazeseg.models.candidates import (
     Candidate,
@@ -18,9 +17,6 @@ from gazeseg.models.inputs import unpack_logits
 
 _UNSHARED_FIXATIONS = 256
 _SHARING_GRID = 64
-_FEWEST_FOR_DRIFT = 3
-# Along each axis, for an error of this mean length.
-_DEVIATION_PER_ERROR = 0.8
 # A long scanpath goes as several jobs, one after another, so that other users' jobs get in between.
 _POINTS_PER_JOB = 36
 
@@ -35,38 +31,25 @@ def find_objects(decode: Decode, prompt: Prompt, manifest: Manifest) -> list[Can
         clicked = Candidate(logits, mean_probability(logits), clicked=True)
     points, stand_ins = share_decodes(prompt.fixations / prompt.image)
     error = prompt.scale.accuracy_px / np.hypot(*prompt.image)
-    if "salience" in manifest.graphs:
-        points, error = _without_drift(decode, points, error, prompt)
-    masks, scores = decode_fixations(decode, points, error)
+    masks, scores = decode_fixations(decode, points, prompt.earlier / prompt.image, error)
     outvote(masks, scores, points, prompt.threshold)
-    candidates = merge_fixations(masks, scores, prompt.threshold, clicked)
+    looks_per_viewer = np.bincount(stand_ins, minlength=len(points)) / prompt.viewers
+    candidates = merge_fixations(masks, scores, prompt.threshold, looks_per_viewer, clicked)
     for candidate in candidates:
-        is_member = np.bincount(np.array(candidate.members, int), minlength=len(points))
+        is_member = np.zeros(len(points), bool)
+        is_member[candidate.members] = True
         candidate.members = np.flatnonzero(is_member[stand_ins]).tolist()
     return candidates
 
 
-def _without_drift(
-    decode: Decode, points: NDArray[np.float64], error: float, prompt: Prompt
-) -> tuple[NDArray[np.float64], float]:
-    """Where the tracker is said to be worse than those whose gaze taught the model, its drift is taken off."""
-    usual = DEFAULTS["accuracy_deg"] * prompt.scale.pixels_per_degree / np.hypot(*prompt.image)
-    if prompt.scale.accuracy_deg <= DEFAULTS["accuracy_deg"] or len(points) < _FEWEST_FOR_DRIFT:
-        return points, error
-    excess = np.sqrt(max(error**2 - usual**2, 0))
-    deviation = _DEVIATION_PER_ERROR * excess * np.hypot(*prompt.image) / np.array(prompt.image)
-    shift, share_left = estimate_drift(np.exp(decode("salience", {})["salience"], dtype=float), points, deviation)
-    return (points - shift).clip(0, 0.9999), float(np.hypot(usual, share_left * excess))
-
-
 def decode_fixations(
-    decode: Decode, points: NDArray[np.float64], error: float
+    decode: Decode, points: Points, earlier: Points, error: float
 ) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     """Masks and scores for points in 0..1. `error` is the tracker's, as a share of the image's diagonal."""
     masks, scores = np.empty((len(points), MASK_SIDE, MASK_SIDE), np.int8), np.empty(len(points), np.float32)
-    inputs = fixation_inputs(points, error)
+    inputs = fixation_inputs(np.concatenate([points, earlier]), error)
     for start in range(0, len(points), _POINTS_PER_JOB):
-        part = slice(start, start + _POINTS_PER_JOB)
+        part = slice(start, min(start + _POINTS_PER_JOB, len(points)))
         outputs = decode("fixations", {name: rows[part] for name, rows in inputs.items()})
         masks[part], scores[part] = outputs["masks"], outputs["scores"]
     return masks, scores

@@ -20,13 +20,13 @@ export function listObjects(list, view, picture) {
   );
 }
 
-function rowOf({ id, label = "Object", bbox: [x, y, width, height] }, picture) {
+function rowOf({ id, name: title, label = "Object", bbox: [x, y, width, height] }, picture) {
   const thumbnail = canvasOf(THUMBNAIL, THUMBNAIL);
   const scale = THUMBNAIL / Math.max(width, height);
   const place = [(THUMBNAIL - width * scale) / 2, (THUMBNAIL - height * scale) / 2, width * scale, height * scale];
   thumbnail.getContext("2d").drawImage(picture, x, y, width, height, ...place);
   const [row, name, time, bar] = ["li", "span", "output", "i"].map((tag) => document.createElement(tag));
-  name.textContent = `${label} ${id}`;
+  name.textContent = title ?? `${label} ${id}`;
   time.ariaLive = "off";
   row.style.setProperty("--colour", colourOf(id));
   row.append(thumbnail, name, time, bar);

@@ -134,7 +134,7 @@ function hear(event) {
   if (event.type === "fixation") view.addFixation(event);
   if (event.type === "enter") view.current = event.object;
   if (event.type === "leave") view.current = null;
-  if (event.type === "dwell") $("selection").textContent = `Selected by dwell: object ${event.object}`;
+  if (event.type === "dwell") $("selection").textContent = `Selected by dwell: ${event.name ?? `object ${event.object}`}`;
   if (event.type === "error") complain(event.message);
   densityIsStale = true;
   show();

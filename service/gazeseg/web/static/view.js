@@ -43,9 +43,9 @@ export class View {
     this.redraw();
   }
 
-  setObject({ id, mask, bbox, area, label }) {
+  setObject({ id, mask, bbox, area, label, name }) {
     const known = this.objects.get(id) ?? { id, totalMs: 0 };
-    if (area) this.objects.set(id, { ...known, bbox, area, label, ...this.#tint(id, mask, bbox) });
+    if (area) this.objects.set(id, { ...known, bbox, area, label, name, ...this.#tint(id, mask, bbox) });
     else this.objects.delete(id);
   }
 

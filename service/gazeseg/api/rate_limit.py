@@ -6,7 +6,7 @@ from gazeseg.jobs.cache import BudgetCache
 from gazeseg.settings import Settings
 
 
-class Pace:
+class RateLimit:
     def __init__(self, settings: Settings) -> None:
         self._rate = settings.max_messages_per_s
         self._paid_until = BudgetCache[str, float](2 * settings.max_sessions, 10)

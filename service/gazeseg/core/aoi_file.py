@@ -1,0 +1,189 @@
+"""AOIs as COCO files: ours, ours after editing, and those drawn in other tools."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from pycocotools import mask as coco
+from pydantic import BaseModel, Field, NonNegativeInt
+
+from gazeseg.core.objects import SceneObject
+from gazeseg.core.scene import Scene
+from gazeseg.errors import InvalidRequest
+from gazeseg.gaze.frames import Offset, Size
+from gazeseg.masks.formats import decode_rle, encode_mask
+from gazeseg.masks.mask import Mask
+from gazeseg.names import key_of
+from gazeseg.request import parse, parse_json
+
+FORMAT_VERSION = 1
+MOST_ANNOTATIONS = 2000
+# The most that a label image's 16 bits hold.
+_HIGHEST_NUMBER = 65_535
+_LONGEST_OUTLINE = 2_000_000
+Id = int | str
+
+
+class CocoRle(BaseModel):
+    size: tuple[int, int]
+    counts: str | list[NonNegativeInt]
+
+
+class CocoAnnotation(BaseModel):
+    image_id: Id
+    category_id: Id | None = None
+    segmentation: CocoRle | list[list[Offset]] | None = None
+    bbox: tuple[Offset, Offset, Offset, Offset] | None = None
+    # Ours.
+    aoi: Annotated[int, Field(ge=1, le=_HIGHEST_NUMBER)] | None = None
+    name: str | None = None
+    score: float | None = Field(None, allow_inf_nan=False)
+
+
+class CocoImage(BaseModel):
+    id: Id
+    file_name: str
+    width: int
+    height: int
+
+
+class CocoCategory(BaseModel):
+    id: Id
+    name: str
+
+
+class AoiFile(BaseModel):
+    gazeseg_format: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
+    images: list[CocoImage]
+    annotations: list[CocoAnnotation]
+    categories: list[CocoCategory] = []
+
+    @classmethod
+    def read(cls, data: bytes) -> "AoiFile":
+        try:
+            return parse(cls, parse_json(data))
+        except InvalidRequest as error:
+            raise InvalidRequest(f"aois: not a COCO file that this release can read ({error})") from None
+
+    def may_have(self, stimulus: str | None) -> bool:
+        """Whether it is meant for a further image, which may have no name."""
+        return len(self.images) > 1 if stimulus is None else bool(self._images_called(stimulus))
+
+    def aois_of(
+        self, stimulus: str | None, size: Size, most: int = MOST_ANNOTATIONS
+    ) -> tuple[list[SceneObject], list[str]]:
+        """The AOIs, which do not overlap, and a sentence on each that is left with no pixels.
+
+        Annotations with the same `name` or `aoi` are one AOI. A stimulus needs no name if the file has one image.
+        """
+        image = self._image(stimulus, size)
+        annotations = [annotation for annotation in self.annotations if annotation.image_id == image.id]
+        if len(annotations) > most:
+            raise InvalidRequest(f"aois: {image.file_name} has over {most:,} annotations")
+        categories = {category.id: category.name for category in self.categories}
+        uses = Counter(annotation.category_id for annotation in annotations)
+        taken = {annotation.aoi for annotation in annotations if annotation.aoi}
+        aois: dict[int, SceneObject] = {}
+        numbers_by_name: dict[str, int] = {}
+        for annotation in annotations:
+            shape, name = _shape_of(annotation, size), (annotation.name or "").strip()
+            number = numbers_by_name.get(name) or annotation.aoi or next_number(taken)
+            taken.add(number)
+            if name:
+                numbers_by_name[name] = number
+            if number in aois:
+                aois[number].shape |= shape
+                aois[number].name = aois[number].name or name or None
+                continue
+            if not name and annotation.aoi is None and annotation.category_id in categories:
+                name = categories[annotation.category_id]
+                if uses[annotation.category_id] > 1:
+                    name += f" {number}"
+            aois[number] = SceneObject(number, shape, "drawn", annotation.score, name or None)
+
+        scene, problems = Scene(aois.values()), []
+        for aoi in aois.values():
+            if not aoi.area:
+                cause = "is wholly covered by other AOIs" if aoi.shape.area else "has no pixel on the image"
+                problems.append(f"AOI {aoi.title} of {image.file_name} {cause}")
+        return [replace(aoi, shape=aoi.mask) for aoi in scene.visible], problems
+
+    def _images_called(self, stimulus: str) -> list[CocoImage]:
+        exact = [image for image in self.images if image.file_name == stimulus]
+        return exact or [image for image in self.images if key_of(image.file_name) == key_of(stimulus)]
+
+    def _image(self, stimulus: str | None, size: Size) -> CocoImage:
+        images = self.images if stimulus is None else self._images_called(stimulus)
+        if stimulus is None and len(images) != 1:
+            raise InvalidRequest(f"aois: it has {len(images)} images, so say which this is with `stimulus`")
+        if len(images) > 1:
+            raise InvalidRequest(f"aois: it has {len(images)} images called {stimulus}")
+        if not images:
+            names = ", ".join(image.file_name for image in self.images[:5]) + (" …" if len(self.images) > 5 else "")
+            raise InvalidRequest(
+                f"aois: it has no image called {stimulus}, only {names or 'none'}. "
+                "If that is the same picture, change its file_name"
+            )
+        image = images[0]
+        if (image.width, image.height) != size:
+            raise InvalidRequest(
+                f"aois: its {image.file_name} is {image.width}×{image.height}, but the image is {size[0]}×{size[1]}"
+            )
+        return image
+
+
+def next_number(taken: Collection[int]) -> int:
+    """The one after the highest, or where that would be too high, the lowest that is free."""
+    number = max(taken, default=0) + 1
+    if number <= _HIGHEST_NUMBER:
+        return number
+    return next(free for free in range(1, _HIGHEST_NUMBER) if free not in taken)
+
+
+def to_coco(stimuli: Mapping[str, tuple[Size, Sequence[SceneObject]]], description: str) -> dict[str, Any]:
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for image_id, (name, ((width, height), aois)) in enumerate(stimuli.items(), 1):
+        images.append({"id": image_id, "file_name": name, "width": width, "height": height})
+        for aoi in aois:
+            annotation: dict[str, Any] = {"id": len(annotations) + 1, "image_id": image_id}
+            annotation |= {"category_id": 1, "iscrowd": 0, "aoi": aoi.id, "name": aoi.name or ""}
+            annotation |= {"bbox": list(aoi.bbox), "area": aoi.area}
+            if aoi.score is not None:
+                annotation["score"] = round(aoi.score, 3)
+            annotation["segmentation"] = encode_mask(aoi.mask, "rle").model_dump(mode="json")
+            annotations.append(annotation)
+    return {
+        "gazeseg_format": FORMAT_VERSION,
+        "info": {"description": description},
+        "categories": [{"id": 1, "name": "aoi"}],
+        "images": images,
+        "annotations": annotations,
+    }
+
+
+def _shape_of(annotation: CocoAnnotation, size: Size) -> Mask:
+    (width, height), outline = size, annotation.segmentation
+    if isinstance(outline, CocoRle):
+        if outline.size == (height, width):
+            with suppress(ValueError):
+                return decode_rle(outline.size, outline.counts)
+        raise InvalidRequest(f"aois: a mask's run lengths do not fit a {width}×{height} image")
+    if not outline:
+        if annotation.bbox is None:
+            raise InvalidRequest("aois: an annotation has neither segmentation nor bbox")
+        x, y, across, down = annotation.bbox
+        outline = [[x, y, x + across, y, x + across, y + down, x, y + down]]
+    if any(len(ring) < 6 or len(ring) % 2 for ring in outline):
+        raise InvalidRequest("aois: a polygon needs at least three pairs of x and y")
+    if sum(np.abs(np.diff(np.reshape(ring, (-1, 2)), axis=0)).sum() for ring in outline) > _LONGEST_OUTLINE:
+        raise InvalidRequest(f"aois: an outline is over {_LONGEST_OUTLINE:,} pixels long")
+    if 0 < max(map(max, outline)) <= 2 < min(size) and min(map(min, outline)) >= -1:
+        raise InvalidRequest(
+            f"aois: an outline's coordinates look like 0..1, but COCO's are pixels: "
+            f"multiply x by {width} and y by {height}"
+        )
+    return decode_rle(**coco.merge(coco.frPyObjects(outline, height, width)))

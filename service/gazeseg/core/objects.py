@@ -1,0 +1,49 @@
+"""An object in a picture, whoever outlined it."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from gazeseg.masks.mask import Mask
+
+
+class Click(NamedTuple):
+    """In the image's pixels."""
+
+    x: float
+    y: float
+    positive: bool = True
+
+
+@dataclass
+class SceneObject:
+    id: int
+    shape: Mask  # its whole outline
+    source: Literal["gaze", "clicks", "drawn"] = "gaze"
+    score: float | None = None
+    name: str | None = None  # the user's
+    label: str | None = None  # the model's class, which may repeat
+    clicks: list[Click] = field(default_factory=list)
+    # The shape, less what other objects cover. Its scene keeps this current.
+    mask: Mask = field(default_factory=lambda: Mask(0, 0))
+    # For live gaze: the part of it that the model was sure of, which no other object from gaze can take.
+    ground: Mask = field(default_factory=lambda: Mask(0, 0))
+    # In an answer: indices into the fixations, and the sum of their durations.
+    fixations: list[int] = field(default_factory=list)
+    duration_ms: float = 0
+
+    @property
+    def bbox(self) -> tuple[int, int, int, int]:
+        return self.mask.bbox
+
+    @property
+    def area(self) -> int:
+        return self.mask.area
+
+    @property
+    def clicked(self) -> bool:
+        return self.source == "clicks"
+
+    @property
+    def title(self) -> str:
+        """What tables call it."""
+        return self.name or str(self.id)

@@ -1,0 +1,146 @@
+"""The objects of one picture, with the rules for overlaps, near misses and clicks."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazeseg.core.objects import Click, SceneObject
+from gazeseg.core.view import View
+from gazeseg.gaze.frames import Points
+from gazeseg.masks.mask import Mask, without_overlaps
+from gazeseg.models.candidates import AGREEMENT_IOU, PART_SHARE, SAME_OBJECT_IOU
+
+NO_OBJECT = 0
+Ids = NDArray[np.int64]
+# With less of its shape left than this, an object from gaze was only another outline of those that cover it.
+_SLIVER_SHARE = 0.15
+# In live gaze: how much of a new object must be free, and by how much a known one must grow to be sent again.
+_LEAST_SHARE_FREE = 0.3
+_LEAST_GROWTH = 0.05
+
+
+class Scene:
+    """`objects` are by id, and their masks never overlap. One that is wholly covered stays, with an empty mask."""
+
+    def __init__(self, objects: Iterable[SceneObject] = ()) -> None:
+        self.objects = {each.id: each for each in objects}
+        self.settle()
+
+    @classmethod
+    def from_gaze(
+        cls, view: View, fixations: Points, clicks: Sequence[Click] = (), viewers: int = 1
+    ) -> tuple["Scene", Ids]:
+        """The objects under the fixations, and each fixation's object.
+
+        One viewer's objects are numbered in the order in which they were first fixated, and several viewers' from
+        the most fixated.
+        """
+        found = view.objects_at(fixations, clicks, viewers)
+        scene = cls(replace(each, id=number) for number, each in enumerate(found, 1))
+        ids = scene.assign(fixations, view.scale.accuracy_px)
+
+        def place(each: SceneObject) -> tuple[int, ...]:
+            own = np.flatnonzero(ids == each.id)
+            if viewers > 1:
+                return -len(own), -each.area, *each.bbox
+            return (own[0] if len(own) else len(ids),)
+
+        new_ids = np.zeros(len(found) + 1, np.int64)
+        ordered = sorted(scene.visible, key=place)
+        for number, each in enumerate(ordered, 1):
+            new_ids[each.id] = number
+            each.id, each.shape, each.ground = number, each.mask, each.mask
+        scene.objects = {each.id: each for each in ordered}
+        return scene, new_ids[ids]
+
+    @property
+    def visible(self) -> list[SceneObject]:
+        return [each for each in self.objects.values() if each.area]
+
+    def settle(self) -> None:
+        """The rule for overlaps. What the user clicked or drew is in front, and otherwise the smaller object is."""
+        objects = list(self.objects.values())
+        ranks = [(each.source == "gaze", each.shape.area) for each in objects]
+        for each, mask in zip(objects, without_overlaps([each.shape for each in objects], ranks), strict=True):
+            is_sliver = each.source == "gaze" and mask.area < _SLIVER_SHARE * each.shape.area
+            each.mask = Mask(mask.width, mask.height) if is_sliver else mask
+
+    def assign(self, points: Points, accuracy_px: float | NDArray[np.float64]) -> Ids:
+        """The rule for near misses. A look is at the object that it lies on, or the nearest within the accuracy."""
+        ids, best = np.full(len(points), NO_OBJECT), np.zeros(len(points))
+        # The smaller of two that are equally near wins, so that their numbers do not matter.
+        for each in sorted(self.visible, key=lambda each: (each.area, each.bbox)):
+            nearness = each.mask.nearness(points, accuracy_px)
+            ids[nearness > best] = each.id
+            best = np.maximum(best, nearness)
+        return ids
+
+    def put(self, new: SceneObject) -> None:
+        """Adds an object, or replaces the one with its id."""
+        self.objects[new.id] = new
+        self.settle()
+
+    def remove(self, object_id: int) -> None:
+        del self.objects[object_id]
+        self.settle()
+
+    def gutted_by(self, clicked: SceneObject) -> SceneObject | None:
+        """The rule for clicks. They may cut a part off a drawn object, but not copy it or take most of it."""
+        others = [each for each in self.visible if each.source != "gaze" and each.id != clicked.id]
+        after = Scene(replace(each) for each in [*others, clicked])
+        for each in others:
+            left = after.objects[each.id].area
+            loses_most = left < each.area and left < each.shape.area / 2
+            if each.source == "drawn" and (loses_most or each.mask.iou(clicked.shape) > SAME_OBJECT_IOU):
+                return each
+        return None
+
+    def add_sighting(self, seen: SceneObject, looked_at: int = NO_OBJECT) -> None:
+        """For live gaze, where an object keeps its id and its ground, which is what the model was sure of.
+
+        `seen` adds to the known object that it shows, or else is a new one. It gets the pixels that are free, and if
+        the look lay on a doubtful part of the object `looked_at`, what it is surer of there.
+        """
+        known = self._same_object(seen)
+        if known and known.source != "gaze":
+            return
+        gained = seen.shape
+        for each in self.visible:
+            if each is not known:
+                gained -= each.mask - _doubtful_part(each, seen.ground) if each.id == looked_at else each.mask
+        if known and (gained - known.mask).area > _LEAST_GROWTH * known.area:
+            known.shape |= gained
+            known.ground |= seen.ground & gained
+            known.score = max(known.score or 0, seen.score or 0)
+        elif known:
+            known.ground |= seen.ground & known.mask
+            return
+        elif gained.area > _LEAST_SHARE_FREE * seen.shape.area:
+            self.objects[seen.id] = replace(seen, shape=gained, ground=seen.ground & gained)
+        else:
+            return
+        if looked_at and self.objects[looked_at] is not known:
+            self.objects[looked_at].shape -= gained
+        self.settle()
+
+    def _same_object(self, seen: SceneObject) -> SceneObject | None:
+        """As when a request's fixations are merged: the masks agree, or one lies within the other."""
+        best, best_iou = None, 0.0
+        for known in self.visible:
+            shared = (known.mask & seen.shape).area
+            iou = shared / (known.area + seen.shape.area - shared)
+            is_within = shared > PART_SHARE * min(known.area, seen.shape.area)
+            # A drawn button is no part of the panel around it.
+            if known.source != "gaze" and known.area < seen.shape.area:
+                is_within = False
+            if (iou > AGREEMENT_IOU or is_within) and known.label == seen.label and iou > best_iou:
+                best, best_iou = known, iou
+        return best
+
+
+def _doubtful_part(found: SceneObject, claimed: Mask) -> Mask:
+    """What it gives up to a neighbour that is sure of `claimed`: never its ground, and never most of itself."""
+    part = (found.mask & claimed) - found.ground
+    return part if found.source == "gaze" and part.area < found.area / 2 else Mask(part.width, part.height)

@@ -1,0 +1,93 @@
+"""Works out what a message asks for, and whether that can be done, before anything changes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from gazeseg.core.objects import Click, SceneObject
+from gazeseg.core.scene import Scene
+from gazeseg.core.view import View
+from gazeseg.errors import ImageNotFound, InvalidRequest, SessionFull, TooLarge
+from gazeseg.gaze.viewing import visual_scale
+from gazeseg.images import ImageInfo
+from gazeseg.live.messages import Message
+from gazeseg.live.scenes import Scenes
+from gazeseg.live.state import State
+from gazeseg.models.families import check_clicks
+from gazeseg.request import MAX_CLICKS, to_pixels
+from gazeseg.segmentation import clicks_on
+
+MAX_FIXATIONS = 100_000
+MAX_OBJECTS = 256
+
+
+@dataclass
+class Plan:
+    view: View
+    targets: list[SceneObject] | None = None  # to replace those of the view's image
+    clicked: SceneObject | None = None  # with the id of the object that it refines, or 0
+    removed: int | None = None
+
+
+def plan_for(
+    message: Message, state: State, view: View, scenes: Scenes, find_image: Callable[[str], ImageInfo]
+) -> Plan:
+    if state.fixation_count >= MAX_FIXATIONS and (message.samples or message.fixations):
+        raise SessionFull(f"the session holds its limit of {MAX_FIXATIONS:,} fixations: start another")
+    if not state.has_image and message.image_id is None and (message.aois or message.clicks is not None):
+        raise InvalidRequest("image_id: the last change of image was refused, so send one that can be used first")
+    frame = message.frame or state.options.frame
+    if message.image_id not in (None, view.image.id):
+        try:
+            view = replace(view, image=find_image(message.image_id or ""))
+        except ImageNotFound as error:
+            raise ImageNotFound(f"image_id: {error}") from None
+    if message.image_id or message.frame or message.viewing:
+        view = replace(view, scale=visual_scale(view.image.size, message.viewing or state.options.viewing, frame))
+
+    plan = Plan(view, _targets(message, view.image, scenes))
+    if message.clicks is not None:
+        positive = [click.positive for click in message.clicks]
+        check_clicks(view.bundle, positive)
+        clicks = clicks_on(to_pixels(message.clicks, frame, view.image.size), positive, view)
+        _plan_clicks(plan, message, clicks, scenes.get(view.image) if plan.targets is None else Scene(plan.targets))
+    return plan
+
+
+def _targets(message: Message, image: ImageInfo, scenes: Scenes) -> list[SceneObject] | None:
+    """From the message's own file, or from the session's for an image that is new to it."""
+    aoi_file = message.aois
+    if aoi_file is None:
+        aoi_file = scenes.aoi_file() if message.image_id and image not in scenes else None
+        if aoi_file is None or not aoi_file.may_have(message.stimulus):
+            return None
+    targets, problems = aoi_file.aois_of(message.stimulus, image.size, MAX_OBJECTS)
+    if problems:
+        raise InvalidRequest(f"aois: {problems[0]}")
+    return [replace(target, name=target.title) for target in targets]
+
+
+def _plan_clicks(plan: Plan, message: Message, clicks: list[Click], scene: Scene) -> None:
+    known = None
+    if message.object is not None:
+        if message.object not in scene.objects or plan.targets is not None:
+            raise InvalidRequest(f"object: the session's image has no object {message.object}")
+        known = scene.objects[message.object]
+    elif clicks and len(scene.objects) >= MAX_OBJECTS:
+        raise SessionFull(f"clicks: the image has its limit of {MAX_OBJECTS} objects")
+    if known and not message.replace:
+        if not clicks:
+            return
+        if len(known.clicks) + len(clicks) > MAX_CLICKS:
+            raise TooLarge(f"clicks: an object takes {MAX_CLICKS} at most")
+        clicks = (known.clicks or [Click(*known.shape.inner_point())]) + clicks
+
+    plan.clicked = plan.view.object_from(clicks)
+    if plan.clicked is None:
+        plan.removed = message.object
+        return
+    if known:
+        plan.clicked.id, plan.clicked.name = known.id, known.name
+    if victim := scene.gutted_by(plan.clicked):
+        raise InvalidRequest(
+            f"clicks: they outline all or most of {victim.title!r}. To redraw it, send object: {victim.id}"
+        )

@@ -1,0 +1,50 @@
+"""The schemas of a session's events."""
+
+from typing import Literal
+
+from gazeseg.answers import Answer, Outline, SessionFixation
+
+
+class Event(Answer):
+    n: int = 0  # its number in the session
+    type: str
+
+
+class ObjectEvent(Outline, Event):
+    type: Literal["object"] = "object"
+    object: int
+    name: str | None = None
+    image_id: str
+
+
+class GazeEvent(Event):
+    type: Literal["enter", "dwell", "leave"]
+    object: int
+    name: str | None
+    t_ms: float
+
+
+class LeaveEvent(GazeEvent):
+    to: int | None
+    to_name: str | None
+
+
+class FixationEvent(SessionFixation, Event):
+    type: Literal["fixation"] = "fixation"
+
+
+class ViewEvent(Event):
+    type: Literal["view"] = "view"
+    image_id: str
+    width: int
+    height: int
+    sigma_px: int
+
+
+class ErrorEvent(Event):
+    type: Literal["error"] = "error"
+    code: str
+    message: str
+
+
+AnyEvent = ObjectEvent | LeaveEvent | GazeEvent | FixationEvent | ViewEvent | ErrorEvent

@@ -1,0 +1,64 @@
+"""Each recording's drift, from all of its trials together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from gazeseg.core.view import View
+from gazeseg.gaze.drift import SUSPECTED_ERROR_DEG, Drift, DriftEstimator
+from gazeseg.recordings.trial import Trial
+from gazeseg.study.measures import Row, row_of
+from gazeseg.study.scanpaths import Scanpath
+
+
+class Recording(NamedTuple):
+    participant: str
+    file: str
+    name: str
+
+
+def recording_of(trial: Trial) -> Recording:
+    return Recording(trial.participant, trial.file, trial.recording)
+
+
+def estimate_drifts(
+    trials: Sequence[Trial], stimuli: Iterable[tuple[View, list[Scanpath]]]
+) -> dict[Recording, Drift | None]:
+    trial_counts = Counter(map(recording_of, trials))
+    estimators: dict[Recording, DriftEstimator] = {}
+    for view, scanpaths in stimuli:
+        salience = view.salience()
+        for scanpath in scanpaths:
+            recording = recording_of(scanpath.trial)
+            if recording not in estimators:
+                error_deg = max(scanpath.scale.accuracy_deg, SUSPECTED_ERROR_DEG)
+                estimators[recording] = DriftEstimator(error_deg, trial_counts[recording])
+            estimators[recording].add(salience, scanpath.points[scanpath.usable], view.image.size, scanpath.scale)
+    return {recording: estimator.estimate() for recording, estimator in estimators.items()}
+
+
+def drift_rows(scanpaths: Sequence[Scanpath], notes: list[str]) -> list[Row]:
+    by_recording = defaultdict(list)
+    for scanpath in scanpaths:
+        by_recording[recording_of(scanpath.trial)].append(scanpath)
+    rows = []
+    for recording, own in sorted(by_recording.items()):
+        drift = own[0].drift
+        if drift is None:
+            notes.append(f"{recording.file}: {recording.participant} has too few fixations to estimate drift from")
+        pixels_per_degree = fmean(scanpath.scale.pixels_per_degree for scanpath in own)
+        rows.append(
+            row_of(
+                participant=recording.participant,
+                file=recording.file,
+                recording=recording.name or None,
+                trials=len(own),
+                fixations=sum(int(scanpath.usable.sum()) for scanpath in own),
+                x_deg=drift and drift.x_deg,
+                y_deg=drift and drift.y_deg,
+                x_px=drift and drift.x_deg * pixels_per_degree,
+                y_px=drift and drift.y_deg * pixels_per_degree,
+            )
+        )
+    return rows

@@ -1,0 +1,160 @@
+"""Both clients' sessions, when the server drops images, restarts or cannot work."""
+
+import signal
+from contextlib import contextmanager
+
+import pytest
+
+from gazeseg_client import Client, GazesegError
+from helpers import BACKDROP, FACE, HELMET, PHOTO, SHUTTLE, another_photo, aoi_file, gaze, looks, points
+from processes import Server, Worker, free_port, wait_until
+from test_page import browser, page  # noqa: F401
+
+SAMPLES = [tuple(sample.values()) for sample in gaze(*[(FACE, 900), (HELMET, 300), (None, 40), (BACKDROP, 300)] * 3)]
+TARGETS = aoi_file({"name": "Wall", "bbox": [300, 20, 60, 40]})
+
+
+@contextmanager
+def restartable(**settings):
+    with Server(port=free_port(), **settings) as server:
+
+        def restart():
+            server.kill()
+            server.start()
+
+        yield server, restart
+
+
+def test_a_session_changes_to_images_that_the_server_has_dropped(tmp_path):
+    with Server(memory_mb=12) as small, Client(small.url) as client:
+        (tmp_path / "a.jpg").write_bytes(another_photo(9))
+        by_path = client.upload(tmp_path / "a.jpg").id
+        images = [client.upload(another_photo(number)) for number in range(4)]
+        ids = [by_path, *(image.id for image in images)]
+        assert small.http.head(f"/v1/images/{by_path}").status_code == 404
+        with client.session(PHOTO) as session:
+            for number, image_id in enumerate([*ids, "unknown"]):
+                session.send(image_id=image_id)
+                session.add_samples(tuple(sample.values()) for sample in gaze((FACE, 200), start_ms=200 * number))
+    assert [fixation["image_id"] for fixation in session.result.fixations] == ids
+    assert [event.code for event in session.poll() if event.type == "error"] == ["image_not_found"]
+
+
+def test_the_python_client_resumes_after_restarts():
+    def trial(client, interrupt):
+        other = client.upload(another_photo(3))
+        with client.session(PHOTO, aois=TARGETS) as session:
+            session.add_samples(SAMPLES[:400])
+            session.post(clicks=points(SHUTTLE))
+            events = session.poll()
+            interrupt()
+            session.add_samples(SAMPLES[400:700])
+            session.send(image_id=other.id)
+            session.add_samples(SAMPLES[700:])
+            session.drain()
+            events += session.poll()
+            interrupt()
+        return [event.json for event in events + session.poll()], session.result.json
+
+    with restartable() as (server, restart), Client(server.url, retry_s=120) as client:
+        expected = trial(client, lambda: None)
+        assert trial(client, restart) == expected and len(expected[1]["fixations"]) > 8
+
+
+def test_gaze_that_others_sent_is_never_lost_in_silence():
+    with restartable() as (server, restart), Client(server.url, retry_s=120) as client:
+        with pytest.raises(GazesegError, match="others") as failure, client.session(PHOTO) as session:
+            server.http.post(f"/v1/sessions/{session.id}/gaze", json={"fixations": looks(FACE)})
+            wait_until(session.poll)
+            restart()
+        assert failure.value.code == "session_lost" and session.result is None
+
+
+@pytest.mark.parametrize("fault", ["no_worker", "timed_out", "image_not_found"])
+def test_the_python_client_gives_up_when_the_server_cannot_go_on(own_redis, fault):
+    with (
+        Worker(redis_url=own_redis.url) as worker,
+        Server(redis_url=own_redis.url, job_timeout_s=600) as api,
+        Client(api.url, retry_s=2) as owner,
+        Client(api.url, retry_s=2) as guest,
+        owner.session(PHOTO) as session,
+    ):
+        session.post(fixations=looks(FACE))
+        if fault == "image_not_found":
+            own_redis.client.delete(
+                *own_redis.client.keys("gazeseg:image:*"), *own_redis.client.keys("gazeseg:features:*")
+            )
+            wait_until(
+                lambda: api.http.post(f"/v1/sessions/{session.id}/gaze", json={"fixations": looks(BACKDROP)}).is_error
+            )
+        elif fault == "no_worker":
+            worker.popen.terminate()
+            worker.popen.wait()
+        else:
+            worker.popen.send_signal(signal.SIGSTOP)
+        with pytest.raises(GazesegError) as failure, guest.join(session.id) as joined:
+            joined.send(fixations=looks(HELMET, start_ms=300))
+        assert failure.value.code == fault
+        if fault == "image_not_found":  # the owner has the file
+            session.send(fixations=looks(HELMET, start_ms=300))
+            assert session.summary().fixations[-1]["object"] == 2
+
+
+def test_the_python_client_gives_up_when_session_memory_is_full():
+    with Server(memory_mb=8) as small, Client(small.url, retry_s=2) as client, client.session(PHOTO):
+        other = client.upload(another_photo(0))
+        with pytest.raises(GazesegError, match="GAZESEG_MEMORY_MB"), client.session(PHOTO) as session:
+            session.send(fixations=looks(FACE))
+            session.send(image_id=other.id)
+            session.send(fixations=looks(HELMET, start_ms=300))
+    assert len(session.result.fixations) == 1
+
+
+START = """async (aois) => {
+    const { Client } = await import("/static/gazeseg.js");
+    const client = new Client(location.origin, { retryMs: 120000 });
+    const photo = await (await fetch("/static/astronaut.jpg")).blob();
+    window.other = await client.upload(new Blob([photo, "other"]));
+    window.session = await client.startSession(await client.upload(photo), { aois });
+    await client.fetch("DELETE", `/v1/images/${other.id}`);
+    [window.events, window.ended] = [[], false];
+    session.listen((event) => events.push(event), { onStatus: (status) => (ended = status === "ended") });
+}"""
+
+
+def test_the_javascript_client_uploads_again_and_resumes_after_restarts(page):  # noqa: F811
+    def trial(interrupt):
+        def add(samples):
+            page.evaluate("(samples) => samples.forEach((sample) => session.addSample(...sample))", samples)
+
+        page.evaluate(START, TARGETS)
+        add(SAMPLES[:400])
+        page.evaluate("(clicks) => session.post({ clicks })", points(SHUTTLE))
+        interrupt()
+        add(SAMPLES[400:700])
+        page.evaluate("() => session.send({ image_id: other.id })")
+        add(SAMPLES[700:])
+        page.evaluate("() => session.drain()")
+        interrupt()
+        result = page.evaluate("() => session.end()")
+        wait_until(lambda: page.evaluate("() => ended"))
+        return page.evaluate("() => events"), result
+
+    with restartable() as (server, restart):
+        page.goto(server.url)
+        events, result = trial(lambda: None)
+        assert trial(restart) == (events, result)
+    assert len({fixation["image_id"] for fixation in result["fixations"]}) == 2
+    assert ("enter", "Wall") in [(event["type"], event.get("name")) for event in events]
+    assert "error" not in [event["type"] for event in events]
+
+
+def test_the_javascript_client_gives_up_without_a_worker(page, own_redis):  # noqa: F811
+    with Server(redis_url=own_redis.url) as api:
+        page.goto(api.url)
+        with Worker(redis_url=own_redis.url) as worker:
+            page.evaluate(START.replace("120000", "2000"), TARGETS)
+            worker.popen.terminate()
+            worker.popen.wait()
+        page.evaluate("(fixations) => session.send({ fixations })", looks(FACE))
+        assert page.evaluate("() => session.end().catch((error) => error.code)") == "no_worker"
