@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from benchmarks import accuracy, against_peer, detector, interfaces, live, scaling, study
+from benchmarks import accuracy, against_peer, agreement, detector, interfaces, live, scaling, study
 from benchmarks.common import Data, hardware
 
 _PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
@@ -24,6 +24,8 @@ _SECTIONS: dict[str, Callable[[Data], None]] = {
     "live": live.main,
     "detector": detector.main,
     "studies": study.main,
+    "study-drift": agreement.study_drift,
+    "agreement": agreement.three_ways,
 }
 
 

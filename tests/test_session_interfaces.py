@@ -89,6 +89,17 @@ def test_new_targets_replace_the_old_and_clicks_cannot_gut_one(entry):
         with pytest.raises(REFUSED, match="most of 'Helmet'"):
             session.post(clicks=points(HELMET))
         assert session.post(object=3, replace=True, clicks=points(HELMET))[0].name == "Helmet"
+    assert [fixation["name"] for fixation in session.result.fixations] == ["Utilities"]
+
+
+def test_a_fixation_on_nothing_joins_an_object_found_later_on_every_image_but_never_a_later_target(entry):
+    other = (entry.add_image if isinstance(entry, gazeseg.Segmenter) else entry.upload)(another_photo(8))
+    with entry.session(PHOTO, aois=aoi_file(), only_aois=True) as session:
+        session.send(fixations=looks(HELMET, BACKDROP), clicks=[HELMET])
+        session.send(aois=MENU)
+        session.send(image_id=other.id)
+    assert [event.object for event in session.events() if event.type == "fixation"] == [None, None]
+    assert [fixation["object"] for fixation in session.result.fixations] == [1, None]
 
 
 @pytest.mark.parametrize(
@@ -99,10 +110,11 @@ def test_new_targets_replace_the_old_and_clicks_cannot_gut_one(entry):
         (aoi_file({"name": "far", "bbox": [600, 0, 9, 9]}), "far .* no pixel"),
         (aoi_file({"bbox": [0, 0, 0.5, 0.5]}), r"0\.\.1"),
         ({"images": []}, "aois.annotations"),
+        (None, "only_aois: needs aois"),
     ],
 )
 def test_targets_that_do_not_fit_are_refused(entry, aois, cause):
-    with pytest.raises(REFUSED, match=cause), entry.session(PHOTO, aois=aois):
+    with pytest.raises(REFUSED, match=cause), entry.session(PHOTO, aois=aois, only_aois=True):
         pass
 
 

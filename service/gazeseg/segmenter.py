@@ -106,7 +106,7 @@ class Segmenter:
         options |= {"image_id": image.id, "mask_format": "rle", "aois": load_aois(options.get("aois"))}
         state = first_state(parse(SessionOptions, options), image)
         bundle = self.catalogue.find(state.options.model)
-        session = Session(state, Scenes(state.scene_images), self.engine, bundle, image, self._added.find)
+        session = Session(state, Scenes(state.scenes), self.engine, bundle, image, self._added.find)
         session.start()
         return LocalSession(session, self._added, self)
 

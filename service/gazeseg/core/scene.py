@@ -108,8 +108,12 @@ class Scene:
             return
         gained = seen.shape
         for each in self.visible:
-            if each is not known:
-                gained -= each.mask - _doubtful_part(each, seen.ground) if each.id == looked_at else each.mask
+            if each is known:
+                continue
+            if each.id == looked_at:
+                gained -= each.mask - _doubtful_part(each, seen.ground)
+            else:
+                gained -= each.mask
         if known and (gained - known.mask).area > _LEAST_GROWTH * known.area:
             known.shape |= gained
             known.ground |= seen.ground & gained

@@ -19,7 +19,7 @@ from gazeseg.models.candidates import Candidate, Prompt
 from gazeseg.models.families import FAMILIES
 from gazeseg.models.irisnet.objects import class_map
 
-_SURE_LOGIT = 3
+_SURE_LOGIT = 3  # a probability of 0.95
 _FIRST_LOOK_DOUBT = 0.8
 
 

@@ -49,7 +49,7 @@ def plan_for(
         positive = [click.positive for click in message.clicks]
         check_clicks(view.bundle, positive)
         clicks = clicks_on(to_pixels(message.clicks, frame, view.image.size), positive, view)
-        _plan_clicks(plan, message, clicks, scenes.get(view.image) if plan.targets is None else Scene(plan.targets))
+        _plan_clicks(plan, message, clicks, scenes.get(view.image.id) if plan.targets is None else Scene(plan.targets))
     return plan
 
 
@@ -57,7 +57,7 @@ def _targets(message: Message, image: ImageInfo, scenes: Scenes) -> list[SceneOb
     """From the message's own file, or from the session's for an image that is new to it."""
     aoi_file = message.aois
     if aoi_file is None:
-        aoi_file = scenes.aoi_file() if message.image_id and image not in scenes else None
+        aoi_file = scenes.aoi_file() if message.image_id and image.id not in scenes.kept else None
         if aoi_file is None or not aoi_file.may_have(message.stimulus):
             return None
     targets, problems = aoi_file.aois_of(message.stimulus, image.size, MAX_OBJECTS)

@@ -25,6 +25,7 @@ class GazeEvent(Event):
 
 
 class LeaveEvent(GazeEvent):
+    type: Literal["leave"] = "leave"
     to: int | None
     to_name: str | None
 

@@ -184,7 +184,8 @@ class LocalSession:
             elif isinstance(error, GazesegError) and not self._failure:
                 logger.warning("the session refused a message: %s", error)
         with self._working:
-            self._session.look_away()
+            if not self._failure:
+                self._session.look_away()
             self._take_events()
             result = self._summarise()
         with self._changed:

@@ -1,6 +1,7 @@
 """A session's scenes and its AOI file. They are large, so they are stored apart and read only when needed."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from pydantic_core import from_json, to_json
@@ -9,7 +10,8 @@ from safetensors.numpy import load, save
 from gazeseg.core.aoi_file import AoiFile
 from gazeseg.core.objects import Click, SceneObject
 from gazeseg.core.scene import Scene
-from gazeseg.images import ImageInfo
+from gazeseg.core.view import View
+from gazeseg.gaze.frames import Size
 from gazeseg.masks.mask import Mask
 from gazeseg.models import Arrays
 
@@ -18,34 +20,37 @@ _AOI_FILE = "aois"
 _MASKS = ("shape", "ground")
 
 
-class Scenes:
-    """`images` is the state's list of those with a scene. `read` gives what `take_changes` gave under a key."""
+class Setting(NamedTuple):
+    size: Size
+    accuracy_px: float
 
-    def __init__(self, images: list[str], read: Callable[[str], bytes | None] = lambda key: None) -> None:
-        self._images, self._read = images, read
+
+class Scenes:
+    """`kept` is the state's record of the images that have a scene. `read` gives what `take_changes` once gave."""
+
+    def __init__(self, kept: dict[str, Setting], read: Callable[[str], bytes | None] = lambda key: None) -> None:
+        self.kept, self._read = kept, read
         self._scenes: dict[str, Scene] = {}
         self._aoi_file: AoiFile | None = None
         self._changed: set[str] = set()
 
-    def __contains__(self, image: ImageInfo) -> bool:
-        return image.id in self._images
-
-    def get(self, image: ImageInfo) -> Scene:
-        if image.id not in self._scenes:
-            stored = self._read(image.id) if image in self else None
+    def get(self, image_id: str) -> Scene:
+        if image_id not in self._scenes:
+            stored = self._read(image_id) if image_id in self.kept else None
             if not stored:
                 return Scene()
-            self._scenes[image.id] = _unpack(stored, image)
-        return self._scenes[image.id]
+            self._scenes[image_id] = _unpack(stored, self.kept[image_id].size)
+        return self._scenes[image_id]
 
-    def put(self, image: ImageInfo, scene: Scene) -> None:
-        self._scenes[image.id] = scene
-        self._changed.add(image.id)
-        if image in self:
-            self._images.remove(image.id)
-        self._images.append(image.id)
-        if len(self._images) > _MOST_SCENES:
-            oldest = self._images.pop(0)
+    def put(self, view: View, scene: Scene) -> None:
+        image_id = view.image.id
+        self._scenes[image_id] = scene
+        self._changed.add(image_id)
+        self.kept.pop(image_id, None)
+        self.kept[image_id] = Setting(view.image.size, view.scale.accuracy_px)
+        if len(self.kept) > _MOST_SCENES:
+            oldest = next(iter(self.kept))
+            del self.kept[oldest]
             self._scenes.pop(oldest, None)
             self._changed.add(oldest)
 
@@ -76,10 +81,10 @@ def _pack(scene: Scene) -> bytes:
     return save(arrays | {"facts": np.frombuffer(to_json(facts), np.uint8)})
 
 
-def _unpack(data: bytes, image: ImageInfo) -> Scene:
+def _unpack(data: bytes, size: Size) -> Scene:
     arrays, objects = load(data), []
     for facts in from_json(arrays["facts"].tobytes()):
         facts["clicks"] = [Click(*click) for click in facts["clicks"]]
-        facts |= {name: Mask(*image.size, arrays[f"{facts['id']}.{name}"]) for name in _MASKS}
+        facts |= {name: Mask(*size, arrays[f"{facts['id']}.{name}"]) for name in _MASKS}
         objects.append(SceneObject(**facts))
     return Scene(objects)

@@ -51,17 +51,18 @@ class Session:
     ) -> None:
         self.state, self.scenes, self._find_image = state, scenes, find_image
         self.events: list[Event] = []
-        self._set_view(
-            View(engine, bundle, image, visual_scale(state.size, state.options.viewing, state.options.frame))
-        )
+        scale = visual_scale(state.size, state.options.viewing, state.options.frame)
+        self._set_view(View(engine, bundle, image, scale))
 
     @property
     def scene(self) -> Scene:
-        return self.scenes.get(self.view.image)
+        return self.scenes.get(self.view.image.id)
 
     def start(self) -> None:
         """Takes the targets in the options, and has the image encoded so that the first fixation need not wait."""
         options = self.state.options
+        if options.only_aois and options.aois is None:
+            raise InvalidRequest("only_aois: needs aois")
         if error := self.apply(Message(aois=options.aois, stimulus=options.stimulus)):
             raise error
         if not options.only_aois:
@@ -186,10 +187,10 @@ class Session:
         point, accuracy_px = np.array([[x, y]]), self.view.scale.accuracy_px
         known = self.scene.objects.get(self.scene.assign(point, accuracy_px)[0])
         # Off the ground of what the model found, this may be a look at a neighbour that it has not found yet.
-        if self.state.options.only_aois or (
-            known and (known.source != "gaze" or known.ground.contains(int(x), int(y)))
-        ):
-            return known.id if known else None
+        if known and (known.source != "gaze" or known.ground.contains(int(x), int(y))):
+            return known.id
+        if self.state.options.only_aois:
+            return None
         if seen := self.view.object_at(x, y, np.array(self.state.earlier).reshape(-1, 2)):
             is_on_known = known and known.mask.contains(int(x), int(y))
             self._add_sightings([seen], known.id if known and is_on_known else NO_OBJECT)
@@ -229,30 +230,26 @@ class Session:
     def _changing_scene(self, first: int | None = None) -> Iterator[Scene]:
         """Afterwards it reports each mask that is different, and ends a visit to an object that is gone."""
         state, scene, empty = self.state, self.scene, Mask(*self.state.size)
-        before = {each.id: replace(each) for each in scene.objects.values()}
+        masks = {each.id: each.mask for each in scene.objects.values()}
+        if_removed = {each.id: replace(each, mask=empty) for each in scene.objects.values()}
         yield scene
-        after = {each.id: replace(each, mask=empty) for each in before.values()} | scene.objects
-        changed = [
-            each for each in after.values() if each.mask != (before[each.id].mask if each.id in before else empty)
-        ]
-        for each in sorted(changed, key=lambda each: each.id != first):
-            self._emit(self.object_event(each))
-        if (visit := state.visits.current) and not after[visit.object].area:
-            state.visits.leave()
-            name = after[visit.object].name
-            self._emit(
-                LeaveEvent(type="leave", object=visit.object, name=name, t_ms=visit.end_ms, to=None, to_name=None)
-            )
+        objects = if_removed | scene.objects
+        for each in sorted(objects.values(), key=lambda each: each.id != first):
+            if each.mask != masks.get(each.id, empty):
+                self._emit(self.object_event(each))
+        if state.visits.current and not objects[state.visits.current.object].area:
+            self._report(state.visits.leave(), objects)
             state.fixated = None
         state.last_object = max([state.last_object, *scene.objects])
-        self.scenes.put(self.view.image, scene)
+        self.scenes.put(self.view, scene)
 
-    def _report(self, events: list[VisitEvent]) -> None:
+    def _report(self, events: list[VisitEvent], objects: dict[int, SceneObject] | None = None) -> None:
         for kind, visit, t_ms, to in events:
-            fields = {"type": kind, "object": visit.object, "name": self._name_of(visit.object), "t_ms": t_ms}
-            self._emit(
-                LeaveEvent(**fields, to=to, to_name=self._name_of(to)) if kind == "leave" else GazeEvent(**fields)
-            )
+            name = (objects or self.scene.objects)[visit.object].name
+            if kind == "leave":
+                self._emit(LeaveEvent(object=visit.object, name=name, t_ms=t_ms, to=to, to_name=self._name_of(to)))
+            else:
+                self._emit(GazeEvent(type=kind, object=visit.object, name=name, t_ms=t_ms))
 
     def _name_of(self, object_id: int | None) -> str | None:
         return None if object_id is None else self.scene.objects[object_id].name

@@ -178,7 +178,7 @@ class Sessions:
         return version, self._session(session_id, State.model_validate_json(stored))
 
     def _session(self, session_id: str, state: State) -> Session:
-        scenes = Scenes(state.scene_images, partial(self.store.scene, session_id))
+        scenes = Scenes(state.scenes, partial(self.store.scene, session_id))
         bundle, image = self._catalogue.find(state.options.model), ImageInfo(state.options.image_id, *state.size)
         return Session(state, scenes, self._engine, bundle, image, partial(self._find_image, session_id))
 

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from gazeseg.core.visits import Visits
 from gazeseg.gaze.detector import Detector
 from gazeseg.live.messages import SessionOptions
+from gazeseg.live.scenes import Setting
 from gazeseg.live.senders import Senders
 
 
@@ -16,7 +17,7 @@ class State(BaseModel):
     visits: Visits
     fixated: int | None = None  # the open fixation's object
     earlier: list[tuple[float, float]] = []  # the latest fixations on this image
-    scene_images: list[str] = []  # the images whose scenes are kept, the oldest first
+    scenes: dict[str, Setting] = {}  # by image id, the oldest first
     senders: Senders = Senders()
     last_event: int = 0
     last_object: int = 0

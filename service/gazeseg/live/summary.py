@@ -1,38 +1,51 @@
 """A session so far, as a segmentation."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from gazeseg.answers import SessionFixation
-from gazeseg.core.scene import NO_OBJECT
+from gazeseg.core.scene import NO_OBJECT, Scene
+from gazeseg.gaze.frames import Points
 from gazeseg.live.session import Session
 from gazeseg.segmentation import Segmentation
 
 
 def summarise(session: Session, fixation_events: Iterable[dict[str, Any]]) -> Segmentation:
     """The objects are those of the current image. `fixations` has every image's, and the indices point into it."""
-    state, view, scene = session.state, session.view, session.scene
+    state, view = session.state, session.view
     fixations = [{name: event[name] for name in SessionFixation.model_fields} for event in fixation_events]
-    points = np.array([(fixation["x"], fixation["y"]) for fixation in fixations]).reshape(-1, 2)
-    is_here = np.array([fixation["image_id"] == view.image.id for fixation in fixations], bool)
-    ids = np.where(is_here, [fixation["object"] or NO_OBJECT for fixation in fixations], -1)
-
-    # A fixation keeps its object. One that had none, or whose object the user removed, goes to what is there now.
-    open_ones = np.flatnonzero(is_here & ~np.isin(ids, [each.id for each in scene.visible]))
-    ids[open_ones] = scene.assign(points[open_ones], view.scale.accuracy_px)
-    for index in open_ones:
-        found = scene.objects.get(ids[index])
-        fixations[index] |= {"object": found.id if found else None, "name": found.name if found else None}
+    by_image = defaultdict(list)
+    for fixation in fixations:
+        by_image[fixation["image_id"]].append(fixation)
+    for image_id in by_image.keys() & session.scenes.kept.keys():
+        _fill_in(by_image[image_id], session.scenes.get(image_id), session.scenes.kept[image_id].accuracy_px)
+    ids = [(each["object"] or NO_OBJECT) if each["image_id"] == view.image.id else -1 for each in fixations]
     return Segmentation.of(
         view,
-        scene,
-        ids,
+        session.scene,
+        np.array(ids, np.int64),
         [fixation["duration_ms"] for fixation in fixations],
         ignored={"off_image": state.off_image, "invalid": state.invalid, "late": state.detector.late},
-        fixation_points=points[is_here],
-        clicks=[click for each in scene.visible for click in each.clicks],
+        fixation_points=_points_of(by_image[view.image.id]),
+        clicks=[click for each in session.scene.visible for click in each.clicks],
         fixations=fixations,
         last_event=state.last_event,
     )
+
+
+def _fill_in(fixations: list[dict[str, Any]], scene: Scene, accuracy_px: float) -> None:
+    """A fixation keeps its object. One that had none, or whose object the user removed, goes to what is there now.
+
+    Targets are left out of this, since they may have been elsewhere at the time.
+    """
+    visible = {each.id: each for each in scene.visible}
+    unassigned = [each for each in fixations if each["object"] not in visible and each["name"] is None]
+    for fixation, found in zip(unassigned, scene.assign(_points_of(unassigned), accuracy_px).tolist(), strict=True):
+        fixation["object"] = found if found in visible and visible[found].name is None else None
+
+
+def _points_of(fixations: list[dict[str, Any]]) -> Points:
+    return np.array([(fixation["x"], fixation["y"]) for fixation in fixations]).reshape(-1, 2)

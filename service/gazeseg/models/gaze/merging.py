@@ -25,7 +25,6 @@ _SMALL_SHARE = 0.02
 # Of a mask's largest piece.
 _SPECK_SHARE = 0.05
 _LEAST_SHARE_LEFT = 0.3
-_DOUBT = 1.0
 
 
 def outvote(
@@ -54,7 +53,7 @@ def merge_fixations(
     looks_per_viewer: NDArray[np.float64],
     clicked: Candidate | None = None,
 ) -> list[Candidate]:
-    """Groups fixations whose masks agree. A group is an object if its surest fixation reaches `threshold`.
+    """Groups fixations whose masks agree. A group is an object if its surest fixation reaches `least_score`.
 
     So a near miss joins the object that others hit, but makes no object alone. Clicks are exact, so their
     mask stands for every fixation that agrees with it.
@@ -73,7 +72,7 @@ def merge_fixations(
         if free[leader]:
             others = np.flatnonzero(free)
             members = others[overlaps(bits[others], bits[leader]) > AGREEMENT_IOU]
-            if scores[leader] < _least_score(threshold, looks_per_viewer[members].sum()):
+            if scores[leader] < least_score(threshold, looks_per_viewer[members].sum()):
                 continue
             free[members] = False
             weights = scores[members] ** 2 + 1e-6
@@ -82,9 +81,9 @@ def merge_fixations(
     return _settle_overlaps(_absorb_parts(objects)) + ([clicked] if clicked else [])
 
 
-def _least_score(threshold: float, looks_per_viewer: float) -> float:
+def least_score(threshold: float, looks_per_viewer: float) -> float:
     """Among many viewers' fixations, a stray one will score high somewhere. So what few of them saw must be surer."""
-    return 1 - (1 - threshold) ** (1 + _DOUBT * max(-math.log(looks_per_viewer), 0))
+    return 1 - (1 - threshold) ** (1 - math.log(min(looks_per_viewer, 1)))
 
 
 def _tidied(logits: NDArray[np.float32]) -> NDArray[np.float32]:

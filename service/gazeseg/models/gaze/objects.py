@@ -12,7 +12,7 @@ from gazeseg.models.candidates import (
     mean_probability,
 )
 from gazeseg.models.gaze.inputs import MASK_SIDE, fixation_inputs
-from gazeseg.models.gaze.merging import merge_fixations, outvote
+from gazeseg.models.gaze.merging import least_score, merge_fixations, outvote
 from gazeseg.models.inputs import unpack_logits
 
 _UNSHARED_FIXATIONS = 256
@@ -32,7 +32,7 @@ def find_objects(decode: Decode, prompt: Prompt, manifest: Manifest) -> list[Can
     points, stand_ins = share_decodes(prompt.fixations / prompt.image)
     error = prompt.scale.accuracy_px / np.hypot(*prompt.image)
     masks, scores = decode_fixations(decode, points, prompt.earlier / prompt.image, error)
-    outvote(masks, scores, points, prompt.threshold)
+    outvote(masks, scores, points, least_score(prompt.threshold, 1 / prompt.viewers))
     looks_per_viewer = np.bincount(stand_ins, minlength=len(points)) / prompt.viewers
     candidates = merge_fixations(masks, scores, prompt.threshold, looks_per_viewer, clicked)
     for candidate in candidates:
