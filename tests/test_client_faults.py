@@ -61,6 +61,34 @@ def test_the_python_client_resumes_after_restarts():
         assert trial(client, restart) == expected and len(expected[1]["fixations"]) > 8
 
 
+def test_after_a_restart_numbers_go_on_rising_a_watcher_stays_and_a_reused_file_does_no_harm(tmp_path):
+    with restartable(memory_mb=8) as (server, restart), Client(server.url, retry_s=120) as client:
+        with client.session(PHOTO) as session, client.join(session.id) as watcher:
+            with client.session(PHOTO):  # it fills the memory, so the change of image is refused for a while
+                (tmp_path / "trial.jpg").write_bytes(another_photo(0))
+                session.send(image_id=client.upload(tmp_path / "trial.jpg").id, fixations=looks(FACE))
+                assert next(session.events()).code == "too_many"
+            (tmp_path / "trial.jpg").write_bytes(another_photo(1))
+            last = session.summary().json["last_event"]
+            wait_until(watcher.poll)
+            restart()
+            session.send(fixations=looks(HELMET, FACE, HELMET, start_ms=300))
+            session.end()
+            assert list(watcher.events())[-1].type == "leave"
+        assert [event.n for event in session.events()] == list(range(1, len(session.poll()) + 1))
+        assert next(session.events(after=last)).type == "object" and len(session.result.fixations) == 4
+
+
+def test_a_failure_to_end_does_not_hide_ctrl_c_and_a_huge_message_does_not_end_the_session():
+    with Server() as doomed, Client(doomed.url, retry_s=600) as client:
+        with pytest.raises(KeyboardInterrupt), client.session(PHOTO) as session:
+            with pytest.raises(GazesegError, match="4 MB"):
+                session.send(samples=gaze((FACE, 1_000_000)))
+            assert session.post(fixations=looks(FACE))
+            doomed.kill()
+            raise KeyboardInterrupt
+
+
 def test_gaze_that_others_sent_is_never_lost_in_silence():
     with restartable() as (server, restart), Client(server.url, retry_s=120) as client:
         with pytest.raises(GazesegError, match="others") as failure, client.session(PHOTO) as session:
@@ -117,8 +145,8 @@ START = """async (aois) => {
     window.other = await client.upload(new Blob([photo, "other"]));
     window.session = await client.startSession(await client.upload(photo), { aois });
     await client.fetch("DELETE", `/v1/images/${other.id}`);
-    [window.events, window.ended] = [[], false];
-    session.listen((event) => events.push(event), { onStatus: (status) => (ended = status === "ended") });
+    window.events = [];
+    session.listen((event) => events.push(event));
 }"""
 
 
@@ -130,15 +158,14 @@ def test_the_javascript_client_uploads_again_and_resumes_after_restarts(page):  
         page.evaluate(START, TARGETS)
         add(SAMPLES[:400])
         page.evaluate("(clicks) => session.post({ clicks })", points(SHUTTLE))
+        page.evaluate("() => session.post({ nonsense: 1 }).catch(() => {})")
         interrupt()
         add(SAMPLES[400:700])
         page.evaluate("() => session.send({ image_id: other.id })")
         add(SAMPLES[700:])
         page.evaluate("() => session.drain()")
         interrupt()
-        result = page.evaluate("() => session.end()")
-        wait_until(lambda: page.evaluate("() => ended"))
-        return page.evaluate("() => events"), result
+        return tuple(page.evaluate("async () => { const result = await session.end(); return [[...events], result] }"))
 
     with restartable() as (server, restart):
         page.goto(server.url)
@@ -146,7 +173,8 @@ def test_the_javascript_client_uploads_again_and_resumes_after_restarts(page):  
         assert trial(restart) == (events, result)
     assert len({fixation["image_id"] for fixation in result["fixations"]}) == 2
     assert ("enter", "Wall") in [(event["type"], event.get("name")) for event in events]
-    assert "error" not in [event["type"] for event in events]
+    assert [event["code"] for event in events if event["type"] == "error"] == ["invalid_request"]
+    assert [event["n"] for event in events] == list(range(1, result["last_event"] + 1))
 
 
 def test_the_javascript_client_gives_up_without_a_worker(page, own_redis):  # noqa: F811

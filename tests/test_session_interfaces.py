@@ -133,11 +133,43 @@ def test_a_library_session_changes_to_images_that_the_cache_has_dropped(tmp_path
     ]
 
 
+def test_targets_follow_the_latest_file_and_the_name_that_a_picture_is_shown_under(entry, tmp_path):
+    def file_with(**names):
+        images = [{"id": stem, "file_name": stem, "width": 512, "height": 512} for stem in names]
+        boxes = [{"image_id": stem, "name": name, "bbox": [0, 0, 99, 99]} for stem, name in names.items()]
+        return {"images": images, "annotations": boxes}
+
+    def added(stem, number):
+        (tmp_path / f"{stem}.jpg").write_bytes(another_photo(number))
+        return (entry.add_image if isinstance(entry, gazeseg.Segmenter) else entry.upload)(tmp_path / f"{stem}.jpg")
+
+    def name_after(**message):
+        return session.post(**message, fixations=looks((50, 50)))[-1].name
+
+    a, b, twin, _ = added("a", 20), added("b", 21), added("c", 22), added("d", 22)
+    with entry.session(a, aois=file_with(a="A", b="B"), only_aois=True) as session:
+        assert [name_after(image_id=image.id) for image in (b, a)] == ["B", "A"]
+        assert name_after(aois=file_with(a="new A", b="new B", c="C", d="D")) == "new A"
+        assert name_after(image_id=b.id) == "new B"
+        with pytest.raises(REFUSED, match=r"no image called b\.jpg"):
+            name_after(aois=file_with(a="wrong"))
+        with pytest.raises(REFUSED, match="`stimulus`"):
+            name_after(image_id=twin.id)
+        assert [name_after(image_id=twin.id, stimulus=stem) for stem in "cde"] == ["C", "D", None]
+
+
+def test_closing_the_segmenter_ends_its_sessions_with_all_of_their_gaze():
+    with gazeseg.Segmenter() as segmenter:
+        session = segmenter.session(PHOTO)
+        session.add_samples(TOUR)
+    assert len(session.end().fixations) == 3
+
+
 def test_a_failure_is_raised_and_what_came_before_it_is_kept():
     segmenter = gazeseg.Segmenter()
     session = segmenter.session(PHOTO)
     session.post(fixations=looks(FACE))
-    segmenter.close()
+    segmenter._stop_worker()
     session.send(fixations=looks(HELMET, start_ms=300))
     with pytest.raises(gazeseg.GazesegError, match="closed"):
         session.end()

@@ -43,10 +43,10 @@ export class Client {
     }>;
     /** @param {Blob} file @returns {Promise<UploadedImage>} */
     upload(file: Blob): Promise<UploadedImage>;
-    /** The file of an image that this client uploaded. @param {string} id @returns {(Blob & {name?: string}) | undefined} */
-    fileOf(id: string): (Blob & {
-        name?: string;
-    }) | undefined;
+    /** The file of an image that this client uploaded. @param {string} id @returns {Blob | undefined} */
+    fileOf(id: string): Blob | undefined;
+    /** Its name, unless it came under none or under several. @param {string} id */
+    nameOf(id: string): string | undefined;
     /** The upright image, which any browser can show. @param {string} id @returns {Promise<Blob>} */
     picture(id: string): Promise<Blob>;
     /**

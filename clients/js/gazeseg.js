@@ -40,6 +40,8 @@ const VALUES_PER_MESSAGE = 3 * 5000;
 const MOST_UNACKNOWLEDGED = 64;
 // A healthy server can be this slow, with a new image or the largest message.
 const LEAST_TIMEOUT_MS = 3000;
+const MOST_BYTES = 4e6;
+const ERROR_GIST = gistOf({ type: "error" });
 const CLOSE = { ended: 1000, tooLarge: 1009, tryAgain: 1013, notFound: 4404 };
 
 export class GazesegError extends Error {
@@ -84,6 +86,7 @@ class Retries {
 
 export class Client {
   /** @type {Map<string, Blob | WeakRef<Blob>>} */ #files = new Map();
+  /** @type {Map<string, Set<string>>} */ #names = new Map();
 
   /** @param {string} [url] @param {{apiKey?: string, retryMs?: number}} [options] */
   constructor(url = "http://127.0.0.1:8000", { apiKey = "", retryMs = 15000 } = {}) {
@@ -102,13 +105,20 @@ export class Client {
     const image = await (await this.fetch("POST", "/v1/images", file)).json();
     // A file that the user picked lies on disk. Any other is in memory, and is known only while the user holds it.
     this.#files.set(image.id, "name" in file ? file : new WeakRef(file));
+    if ("name" in file) this.#names.set(image.id, new Set(this.#names.get(image.id)).add(String(file.name)));
     return { ...image, file };
   }
 
-  /** The file of an image that this client uploaded. @param {string} id @returns {(Blob & {name?: string}) | undefined} */
+  /** The file of an image that this client uploaded. @param {string} id @returns {Blob | undefined} */
   fileOf(id) {
     const file = this.#files.get(id);
     return file instanceof WeakRef ? file.deref() : file;
+  }
+
+  /** Its name, unless it came under none or under several. @param {string} id */
+  nameOf(id) {
+    const [name, another] = this.#names.get(id) ?? [];
+    return another ? undefined : name;
   }
 
   /** The upright image, which any browser can show. @param {string} id @returns {Promise<Blob>} */
@@ -128,7 +138,7 @@ export class Client {
 
   /** @param {UploadedImage} image @param {SessionOptions} [options] */
   async startSession(image, options = {}) {
-    const body = JSON.stringify({ stimulus: this.fileOf(image.id)?.name, ...options, image_id: image.id });
+    const body = JSON.stringify({ stimulus: /** @type {File} */ (image.file)?.name, ...options, image_id: image.id });
     const { id } = await (await this.#about(image, "/v1/sessions", body)).json();
     return new Session(this, id, { options: JSON.parse(body), file: image.file });
   }
@@ -258,10 +268,11 @@ export class Session {
   #seq = 0;
   #after = 0;
   #isRunning = false;
+  #running = Promise.resolve();
   #isClosed = false;
   #isLost = false;
   #needsSocket = false;
-  #hasHeardAll = false;
+  #wasConnected = false;
   #mayBeHeld = false;
   #wake = () => {};
   /** @type {unknown} */ #failure;
@@ -346,7 +357,10 @@ export class Session {
 
   /** @returns {Promise<Summary>} */
   async end() {
-    return this.#result ?? this.#ask({ call: { method: "DELETE" } });
+    const result = this.#result ?? (await this.#ask({ call: { method: "DELETE" } }));
+    // The last events come over the socket, which the server then closes.
+    if (this.#socket) await this.#running;
+    return result;
   }
 
   /** Stops listening and sending. The session goes on. */
@@ -363,7 +377,10 @@ export class Session {
   /** A copy, since the user may change the message before it is sent, or sent again. @param {Message} message @returns {Item} */
   #itemOf(message) {
     const file = message.image_id ? this.#client.fileOf(message.image_id) : undefined;
-    return { message: JSON.parse(JSON.stringify({ stimulus: file?.name, ...message })), file };
+    const text = JSON.stringify({ stimulus: message.image_id && this.#client.nameOf(message.image_id), ...message });
+    // The server would close the socket.
+    if (text.length > MOST_BYTES) throw new GazesegError("too_large", `message: over the limit of ${MOST_BYTES / 1e6} MB`, 413);
+    return { message: JSON.parse(text), file };
   }
 
   /** @param {Item} item @returns {Promise<any>} */
@@ -379,7 +396,7 @@ export class Session {
     if (this.#isRunning) return;
     this.#isRunning = true;
     this.#retries.reset();
-    queueMicrotask(() => this.#run());
+    this.#running = Promise.resolve().then(() => this.#run());
   }
 
   async #run() {
@@ -421,9 +438,11 @@ export class Session {
     if (this.#isClosed) return;
     if (this.#result) return this.#finish();
     if (!(error instanceof GazesegError)) throw error;
-    const canResume = error.code === "session_not_found" && this.#origin && this.#hasHeardAll;
+    const canResume = error.code === "session_not_found" && this.#origin && this.#wasConnected;
     const canUpload = error.code === "image_not_found" && this.#shown.file;
-    if (!canResume && !canUpload && !PASSING.includes(error.status)) throw error;
+    // One who only watches waits for the owner to start it again.
+    const canWait = error.code === "session_not_found" && this.#wasConnected && !this.#seq;
+    if (!canResume && !canUpload && !canWait && !PASSING.includes(error.status)) throw error;
     this.#onStatus("reconnecting");
     await this.#retries.wait(error);
     if (canResume) this.#isLost = true;
@@ -437,7 +456,7 @@ export class Session {
     await this.#ensureKept(this.#shown);
     await this.#client.attempt("POST", "/v1/sessions", JSON.stringify({ ...options, id: this.id }));
     this.#outbox.rewind();
-    this.#expected = this.#events.filter((event) => event.type !== "error").map(gistOf).reverse();
+    this.#expected = this.#events.map(gistOf).reverse();
     [this.#unacknowledged, this.#after, this.#isLost] = [[], 0, false];
   }
 
@@ -457,7 +476,7 @@ export class Session {
     const socket = new WebSocket(address, apiKey ? ["gazeseg", `gazeseg.key.${key}`] : ["gazeseg"]);
     this.#socket = socket;
     socket.onopen = () => {
-      this.#hasHeardAll = true;
+      this.#wasConnected = true;
       for (const { text } of this.#unacknowledged) socket.send(text);
       this.#wake();
       this.#onStatus("connected");
@@ -517,17 +536,17 @@ export class Session {
 
   /** Over HTTP, which gives an answer. A change of image goes this way so that no gaze can overtake it. @param {Item} item */
   async #call(item) {
-    if (item.isReplayMark && this.#expected.length) throw cannotResume();
+    if (item.isReplayMark && this.#expected.splice(0).some((gist) => gist !== ERROR_GIST)) throw cannotResume();
     try {
       const answer = await this.#request(item, (...request) => this.#client.attempt(...request, { timeoutMs: this.#timeoutMs }));
       item.resolve?.(answer);
       this.#outbox.take();
     } catch (error) {
-      const { code } = /** @type {GazesegError} */ (error);
+      const { code, status } = /** @type {GazesegError} */ (error);
       const changesImage = Boolean(item.message?.image_id);
       if (isPassing(error) || code === "session_not_found" || (code === "image_not_found" && !changesImage)) throw error;
       item.reject?.(error);
-      this.#outbox.take(changesImage);
+      this.#outbox.take(status !== 401);
     }
     this.#retries.reset();
   }
@@ -564,13 +583,18 @@ export class Session {
       return this.#wake();
     }
     this.#after = event.n;
-    if (!this.#expected.length && !this.#failure) {
-      if (this.#origin) this.#events.push(event);
-      this.#onEvent(event);
-    } else if (event.type !== "error" && gistOf(event) !== this.#expected.pop()) {
-      this.#failure = cannotResume();
-      this.#wake();
+    // A refusal may not repeat itself in a replay, so errors are not insisted on.
+    while (event.type !== "error" && this.#expected.at(-1) === ERROR_GIST) this.#expected.pop();
+    if (this.#expected.length || this.#failure) {
+      if (gistOf(event) === this.#expected.at(-1)) this.#expected.pop();
+      else if (event.type !== "error") this.#failure = cannotResume();
+      return this.#wake();
     }
+    if (this.#origin) {
+      event.n = Math.max(event.n, this.#events.length + 1); // and so the numbers could step back
+      this.#events.push(event);
+    }
+    this.#onEvent(event);
   }
 }
 
@@ -592,7 +616,7 @@ function isPassing(error) {
 }
 
 function cannotResume() {
-  const message = "the server lost the session, and this client's messages alone do not rebuild it: did others send to it too?";
+  const message = "the server lost the session, and this client cannot rebuild it: others sent to it too, or one of its images is gone";
   return new GazesegError("session_lost", message, 410);
 }
 

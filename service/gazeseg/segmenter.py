@@ -4,6 +4,7 @@ import io
 import os
 import weakref
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from PIL import Image, ImageOps
 
 from gazeseg.core.view import View
 from gazeseg.engine import Engine
-from gazeseg.errors import InvalidImage, TooLarge
+from gazeseg.errors import GazesegError, InvalidImage, TooLarge
 from gazeseg.gaze.viewing import visual_scale
 from gazeseg.images import ImageInfo
 from gazeseg.jobs.connect import connect, start_worker
@@ -43,6 +44,7 @@ class Segmenter:
         store, queue = connect(self.settings)
         self.engine = Engine(store, queue, self.settings)
         self._added = AddedImages(self.engine)
+        self._sessions = weakref.WeakSet[LocalSession]()
         self._stop_worker = None
         if not self.settings.redis_url:
             worker = start_worker(store, queue, self.catalogue, self.settings, warm_up)
@@ -55,6 +57,10 @@ class Segmenter:
         self.close()
 
     def close(self) -> None:
+        """Open sessions are ended first, so that all of their gaze counts."""
+        for session in list(self._sessions):
+            with suppress(GazesegError):  # the session's own methods raise it
+                session.end()
         if self._stop_worker:
             self._stop_worker()
 
@@ -100,6 +106,8 @@ class Segmenter:
 
         The options are those of a server's session, such as `frame=` and `dwell_ms=`. `aois` may be a path.
         """
+        if isinstance(image, str | os.PathLike):
+            options.setdefault("stimulus", Path(image).name)
         if not isinstance(image, ImageInfo):
             image = self.add_image(image, options.get("model"))
         options.setdefault("stimulus", self._added.name_of(image.id))
@@ -108,7 +116,9 @@ class Segmenter:
         bundle = self.catalogue.find(state.options.model)
         session = Session(state, Scenes(state.scenes), self.engine, bundle, image, self._added.find)
         session.start()
-        return LocalSession(session, self._added, self)
+        local = LocalSession(session, self._added, self)
+        self._sessions.add(local)
+        return local
 
     def file_of(self, image: ImageSource) -> bytes:
         """The bytes that give the image its id."""

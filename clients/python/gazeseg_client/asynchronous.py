@@ -1,9 +1,11 @@
 """The client, for asyncio. `blocking` wraps it for everyone else."""
 
+import asyncio
 import json
 import os
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from gazeseg_client.connection import Origin
@@ -13,6 +15,7 @@ from gazeseg_client.session import AsyncSession
 from gazeseg_client.transport import Transport, load_aois, to_json
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+_INTERRUPTED_WAIT_S = 3
 
 
 class AsyncClient:
@@ -77,6 +80,8 @@ class AsyncClient:
 
         `aois` are named targets, as a COCO file or its content. `stimulus` is the image's name in it.
         """
+        if not isinstance(image, Image | bytes):
+            stimulus = stimulus or Path(image).name
         image = image if isinstance(image, Image) else await self.upload(image, model)
         options: dict[str, Any] = {"image_id": image.id, "viewing": viewing, "frame": frame, "model": model}
         options |= {"dwell_ms": dwell_ms, "detector": detector, "aois": load_aois(aois), "only_aois": only_aois}
@@ -85,10 +90,14 @@ class AsyncClient:
         created = await self._about(image, "/v1/sessions", body)
         session = AsyncSession(self._transport, self._images, created["id"], Origin(json.loads(body), image))
         try:
-            try:
-                yield session
-            finally:
-                await session.end()
+            yield session
+        except BaseException as error:
+            # A failure to end must not hide the block's own exception, nor keep Ctrl+C waiting for a server.
+            with suppress(GazesegError, asyncio.TimeoutError):
+                await asyncio.wait_for(session.end(), None if isinstance(error, Exception) else _INTERRUPTED_WAIT_S)
+            raise
+        else:
+            await session.end()
         finally:
             await session.disconnect()
 

@@ -61,7 +61,7 @@ class Connection:
         self._reading: asyncio.Task[None] | None = None
         self._retries = Retries(transport.retry_s)
         self._timeout_s = max(transport.retry_s, _LEAST_TIMEOUT_S)
-        self._is_lost = self._has_ended = self._may_be_held = False
+        self._is_lost = self._has_ended = self._may_be_held = self._was_connected = False
 
     async def run(self) -> None:
         """Until the session ends or fails."""
@@ -112,6 +112,8 @@ class Connection:
         elif error.code == "session_not_found" and self._origin:
             await self._retries.wait(error)
             self._is_lost = True
+        elif error.code == "session_not_found" and self._was_connected and not self._seq:
+            await self._retries.wait(error)  # one who only watches waits for the owner to start it again
         elif error.code == "image_not_found" and self._shown_source:
             await self._retries.wait(error)
             with suppress(GazesegError):  # the next step meets that failure too
@@ -129,12 +131,12 @@ class Connection:
         await self._transport.attempt("POST", "/v1/sessions", to_json(self._origin.options | {"id": self._id}))
         self.outbox.rewind()
         self._unacknowledged.clear()
-        events = (json.loads(text) for text in self.events)
-        self._expected = deque(_gist(event) for event in events if event["type"] != "error")
+        self._expected = deque(_gist(json.loads(text)) for text in self.events)
         self._after, self._is_lost = 0, False
 
     async def _connect(self) -> None:
         self._socket = await self._transport.socket(f"{self._path}/stream?after={self._after}&acks=true")
+        self._was_connected = True
         self._reading = asyncio.create_task(self._read(self._socket))
         self._reading.add_done_callback(lambda _: self.has_work.set())
         for _, text in list(self._unacknowledged):
@@ -198,8 +200,10 @@ class Connection:
 
     async def _request(self, item: Item) -> Any:
         attempt = partial(self._transport.attempt, timeout_s=self._timeout_s)
-        if item.kind == "replayed" and self._expected:
-            raise _cannot_resume()
+        if item.kind == "replayed":
+            if set(self._expected) - {_ERROR}:
+                raise _cannot_resume()
+            self._expected.clear()
         if item.kind == "summary":
             return await attempt("GET", self._path)
         if item.kind == "end":
@@ -230,19 +234,25 @@ class Connection:
                     self._retries.reset()
                     self.has_work.set()
                 else:
-                    self._hear(event, str(text))
+                    self._hear(event)
 
-    def _hear(self, event: dict[str, Any], text: str) -> None:
+    def _hear(self, event: dict[str, Any]) -> None:
         self._after = event["n"]
+        # A refusal may not repeat itself in a replay, so errors are not insisted on.
+        while self._expected and self._expected[0] == _ERROR != _gist(event):
+            self._expected.popleft()
         if self._expected:
-            if event["type"] != "error":
-                if _gist(event) != self._expected[0]:
-                    raise _cannot_resume()
+            if _gist(event) == self._expected[0]:
                 self._expected.popleft()
+            elif _gist(event) != _ERROR:
+                raise _cannot_resume()
             return
         if event["type"] == "error":
             logger.warning("the session refused a message: %s", event["message"])
-        self.events.append(text)
+        if self._origin:
+            # And so the numbers could step back.
+            event["n"] = max(event["n"], len(self.events) + 1)
+        self.events.append(json.dumps(event))
         self.has_news.set()
 
 
@@ -255,9 +265,13 @@ def _gist(event: dict[str, Any]) -> tuple[Any, ...]:
     return tuple(event.get(name) for name in ("type", "object", "image_id", "t_ms", "start_ms"))
 
 
+_ERROR = _gist({"type": "error"})
+
+
 def _cannot_resume() -> GazesegError:
     return GazesegError(
         "session_lost",
-        "the server lost the session, and this client's messages alone do not rebuild it: did others send to it too?",
+        "the server lost the session, and this client cannot rebuild it: "
+        "others sent to it too, or the file of one of its images is gone or changed",
         410,
     )

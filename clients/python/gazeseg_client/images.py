@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -13,25 +14,31 @@ ImageSource = str | os.PathLike[str] | bytes | Image
 
 
 class Images:
-    """It holds no file in memory: it knows those that the user still holds, and the paths."""
+    """It knows the images that the user still holds, and the paths."""
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._held: WeakValueDictionary[str, Image] = WeakValueDictionary()
+        self._latest: Image | None = None  # held, for `send(image_id=upload(…).id)`
         self._paths: dict[str, Path] = {}
+        self._names: defaultdict[str, set[str]] = defaultdict(set)
 
     async def upload(self, source: ImageSource, model: str | None = None) -> Image:
         data = await _read(source)
         answer = await self._transport.call("POST", "/v1/images", data, model=model)
         if not isinstance(source, bytes | Image):
             self._paths[answer["id"]] = Path(source).absolute()  # noqa: ASYNC240
-        return self._held.setdefault(answer["id"], Image(answer["id"], answer["width"], answer["height"], data))
+            self._names[answer["id"]].add(Path(source).name)
+        self._latest = self._held.setdefault(answer["id"], Image(answer["id"], answer["width"], answer["height"], data))
+        return self._latest
 
     def source_of(self, image_id: str) -> Image | Path | None:
         return self._held.get(image_id) or self._paths.get(image_id)
 
     def name_of(self, image_id: str) -> str | None:
-        return self._paths[image_id].name if image_id in self._paths else None
+        """None if the picture came under no name, or under several."""
+        names = self._names.get(image_id, ())
+        return next(iter(names)) if len(names) == 1 else None
 
     async def ensure_kept(self, image_id: str, source: Image | Path | None, model: str | None) -> None:
         """One attempt. With no source it does nothing, and the server will say if it lacks the image."""

@@ -14,6 +14,7 @@ from gazeseg_client.results import Event, GazesegError, Segmentation
 from gazeseg_client.transport import Transport, load_aois, to_json
 
 _LATEST_TIME_MS = 1e16
+_MOST_BYTES = 4_000_000
 
 
 class AsyncSession:
@@ -104,7 +105,10 @@ class AsyncSession:
         await asyncio.gather(self._running, return_exceptions=True)
 
     def _item(self, message: dict[str, Any]) -> Item:
-        fields = json.loads(to_json(message | {"aois": load_aois(message.get("aois"))}))
+        text = to_json(message | {"aois": load_aois(message.get("aois"))})
+        if len(text) > _MOST_BYTES:  # the server would close the socket
+            raise GazesegError("too_large", f"message: over the limit of {_MOST_BYTES / 1e6:g} MB", 413)
+        fields = json.loads(text)
         if not isinstance(image_id := fields.get("image_id"), str):
             return Item("message", fields)
         return Item("message", {"stimulus": self._images.name_of(image_id)} | fields, self._images.source_of(image_id))

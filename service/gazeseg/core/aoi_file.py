@@ -68,10 +68,6 @@ class AoiFile(BaseModel):
         except InvalidRequest as error:
             raise InvalidRequest(f"aois: not a COCO file that this release can read ({error})") from None
 
-    def may_have(self, stimulus: str | None) -> bool:
-        """Whether it is meant for a further image, which may have no name."""
-        return len(self.images) > 1 if stimulus is None else bool(self._images_called(stimulus))
-
     def aois_of(
         self, stimulus: str | None, size: Size, most: int = MOST_ANNOTATIONS
     ) -> tuple[list[SceneObject], list[str]]:
@@ -111,12 +107,12 @@ class AoiFile(BaseModel):
                 problems.append(f"AOI {aoi.title} of {image.file_name} {cause}")
         return [replace(aoi, shape=aoi.mask) for aoi in scene.visible], problems
 
-    def _images_called(self, stimulus: str) -> list[CocoImage]:
+    def images_called(self, stimulus: str) -> list[CocoImage]:
         exact = [image for image in self.images if image.file_name == stimulus]
         return exact or [image for image in self.images if key_of(image.file_name) == key_of(stimulus)]
 
     def _image(self, stimulus: str | None, size: Size) -> CocoImage:
-        images = self.images if stimulus is None else self._images_called(stimulus)
+        images = self.images if stimulus is None else self.images_called(stimulus)
         if stimulus is None and len(images) != 1:
             raise InvalidRequest(f"aois: it has {len(images)} images, so say which this is with `stimulus`")
         if len(images) > 1:

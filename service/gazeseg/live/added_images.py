@@ -1,5 +1,6 @@
 """The images that a library user has added, so that a session can change to one that the cache has dropped."""
 
+from collections import defaultdict
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -15,14 +16,18 @@ class AddedImages:
         self._engine = engine
         self._held = WeakValueDictionary[str, ImageInfo]()
         self._paths: dict[str, Path] = {}
+        self._names: defaultdict[str, set[str]] = defaultdict(set)
 
     def remember(self, image: ImageInfo, path: Path | None) -> ImageInfo:
         if path:
             self._paths[image.id] = path.absolute()
+            self._names[image.id].add(path.name)
         return self._held.setdefault(image.id, image)
 
     def name_of(self, image_id: str) -> str | None:
-        return self._paths[image_id].name if image_id in self._paths else None
+        """None if the picture came under no name, or under several."""
+        names = self._names.get(image_id, ())
+        return next(iter(names)) if len(names) == 1 else None
 
     def find(self, image_id: str) -> ImageInfo:
         """With its file, so that it lasts for as long as the session shows it."""

@@ -33,7 +33,11 @@ def plan_for(
 ) -> Plan:
     if state.fixation_count >= MAX_FIXATIONS and (message.samples or message.fixations):
         raise SessionFull(f"the session holds its limit of {MAX_FIXATIONS:,} fixations: start another")
-    if not state.has_image and message.image_id is None and (message.aois or message.clicks is not None):
+    if (
+        not state.has_image
+        and message.image_id is None
+        and (message.aois or message.stimulus or message.clicks is not None)
+    ):
         raise InvalidRequest("image_id: the last change of image was refused, so send one that can be used first")
     frame = message.frame or state.options.frame
     if message.image_id not in (None, view.image.id):
@@ -44,23 +48,35 @@ def plan_for(
     if message.image_id or message.frame or message.viewing:
         view = replace(view, scale=visual_scale(view.image.size, message.viewing or state.options.viewing, frame))
 
-    plan = Plan(view, _targets(message, view.image, scenes))
+    plan = Plan(view, _targets(message, state, view.image, scenes))
     if message.clicks is not None:
         positive = [click.positive for click in message.clicks]
         check_clicks(view.bundle, positive)
         clicks = clicks_on(to_pixels(message.clicks, frame, view.image.size), positive, view)
-        _plan_clicks(plan, message, clicks, scenes.get(view.image.id) if plan.targets is None else Scene(plan.targets))
+        scene = scenes.get(view.image.id)
+        if plan.targets is not None:
+            if message.object is not None:
+                raise InvalidRequest("object: refine it in a message of its own, as this one sets the targets")
+            scene = Scene(plan.targets)
+        _plan_clicks(plan, message, clicks, scene)
     return plan
 
 
-def _targets(message: Message, image: ImageInfo, scenes: Scenes) -> list[SceneObject] | None:
-    """From the message's own file, or from the session's for an image that is new to it."""
-    aoi_file = message.aois
+def stimulus_after(message: Message, state: State) -> str | None:
+    """Two stimuli can be one picture, so an `image_id` never brings an earlier name back."""
+    return message.stimulus if message.image_id or message.stimulus else state.options.stimulus
+
+
+def _targets(message: Message, state: State, image: ImageInfo, scenes: Scenes) -> list[SceneObject] | None:
+    """From the message's own file, or from the session's when the image or its name changes. None leaves them."""
+    stimulus, aoi_file = stimulus_after(message, state), message.aois
     if aoi_file is None:
-        aoi_file = scenes.aoi_file() if message.image_id and image.id not in scenes.kept else None
-        if aoi_file is None or not aoi_file.may_have(message.stimulus):
+        aoi_file = scenes.aoi_file() if message.image_id or message.stimulus else None
+        if aoi_file is None or (stimulus is None and len(aoi_file.images) <= 1):
             return None
-    targets, problems = aoi_file.aois_of(message.stimulus, image.size, MAX_OBJECTS)
+        if stimulus is not None and not aoi_file.images_called(stimulus):
+            return []
+    targets, problems = aoi_file.aois_of(stimulus, image.size, MAX_OBJECTS)
     if problems:
         raise InvalidRequest(f"aois: {problems[0]}")
     return [replace(target, name=target.title) for target in targets]
@@ -69,7 +85,7 @@ def _targets(message: Message, image: ImageInfo, scenes: Scenes) -> list[SceneOb
 def _plan_clicks(plan: Plan, message: Message, clicks: list[Click], scene: Scene) -> None:
     known = None
     if message.object is not None:
-        if message.object not in scene.objects or plan.targets is not None:
+        if message.object not in scene.objects:
             raise InvalidRequest(f"object: the session's image has no object {message.object}")
         known = scene.objects[message.object]
     elif clicks and len(scene.objects) >= MAX_OBJECTS:

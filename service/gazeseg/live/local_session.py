@@ -76,8 +76,12 @@ class LocalSession:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.end()
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        try:
+            self.end()
+        except GazesegError:
+            if kind is None:  # otherwise it would hide the block's own exception
+                raise
 
     def add_sample(self, t_ms: float, x: float | None, y: float | None) -> None:
         """Raw gaze in the session's frame, with None or NaN where the eye was lost."""

@@ -17,7 +17,7 @@ from gazeseg.gaze.detector import Detector, Fixation, Notice
 from gazeseg.gaze.frames import Points, lie_on
 from gazeseg.gaze.viewing import visual_scale
 from gazeseg.images import ImageInfo
-from gazeseg.live.checks import MAX_OBJECTS, Plan, plan_for
+from gazeseg.live.checks import MAX_OBJECTS, Plan, plan_for, stimulus_after
 from gazeseg.live.events import ErrorEvent, Event, FixationEvent, GazeEvent, LeaveEvent, ObjectEvent, ViewEvent
 from gazeseg.live.messages import Message, Sample, SessionOptions, TimedFixation, Unreadable, place_of
 from gazeseg.live.scenes import Scenes
@@ -63,7 +63,7 @@ class Session:
         options = self.state.options
         if options.only_aois and options.aois is None:
             raise InvalidRequest("only_aois: needs aois")
-        if error := self.apply(Message(aois=options.aois, stimulus=options.stimulus)):
+        if error := self.apply(Message(aois=options.aois)):
             raise error
         if not options.only_aois:
             self.view.engine.ensure_encoded(self.view.image, self.view.bundle)
@@ -78,10 +78,11 @@ class Session:
             return self.refuse(message, error)
         if message.image_id or message.frame or message.viewing:
             self._change_view(plan.view, message)
+        self.state.options.stimulus = stimulus_after(message, self.state)
         if message.aois:
             self.scenes.put_aoi_file(message.aois)
         if plan.targets is not None:
-            self._set_targets(plan.targets)
+            self._set_targets(plan.targets, keep_redrawn=message.aois is None)
         if self.state.has_image:
             self._add_samples(message.samples)
             self._add_fixations(message.fixations)
@@ -207,14 +208,15 @@ class Session:
                 if len(scene.objects) < MAX_OBJECTS:
                     scene.add_sighting(replace(seen, id=max([self.state.last_object, *scene.objects]) + 1), looked_at)
 
-    def _set_targets(self, targets: list[SceneObject]) -> None:
+    def _set_targets(self, targets: list[SceneObject], keep_redrawn: bool) -> None:
         """A target keeps its id for as long as it keeps its name. On the first image, the ids are the file's."""
         with self._changing_scene() as scene:
-            ids: dict[str | None, int] = {each.name: each.id for each in scene.objects.values() if each.name}
+            by_name = {each.name: each for each in scene.objects.values()}
             scene.objects = {each.id: each for each in scene.objects.values() if not each.name}
             for target in targets:
-                target.id = ids.get(target.name, self.state.last_object + target.id)
-                scene.objects[target.id] = target
+                known = by_name.get(target.name)
+                target.id = known.id if known else self.state.last_object + target.id
+                scene.objects[target.id] = known if known and known.clicked and keep_redrawn else target
             scene.settle()
 
     def _click(self, plan: Plan, message: Message) -> None:
