@@ -80,7 +80,7 @@ def test_after_a_restart_numbers_go_on_rising_a_watcher_stays_and_a_reused_file_
 
 
 def test_a_failure_to_end_does_not_hide_ctrl_c_and_a_huge_message_does_not_end_the_session():
-    with Server() as doomed, Client(doomed.url, retry_s=600) as client:
+    with Server() as doomed, Client(doomed.url, retry_s=600) as client:  # noqa: SIM117
         with pytest.raises(KeyboardInterrupt), client.session(PHOTO) as session:
             with pytest.raises(GazesegError, match="4 MB"):
                 session.send(samples=gaze((FACE, 1_000_000)))
@@ -112,9 +112,9 @@ def test_the_python_client_gives_up_when_the_server_cannot_go_on(own_redis, faul
             own_redis.client.delete(
                 *own_redis.client.keys("gazeseg:image:*"), *own_redis.client.keys("gazeseg:features:*")
             )
-            wait_until(
-                lambda: api.http.post(f"/v1/sessions/{session.id}/gaze", json={"fixations": looks(BACKDROP)}).is_error
-            )
+            worker.kill()  # with the features that it holds
+            worker.start()
+            worker.logged("is running")
         elif fault == "no_worker":
             worker.popen.terminate()
             worker.popen.wait()

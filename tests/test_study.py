@@ -145,14 +145,12 @@ def test_frozen_aois_stay_when_participants_are_added(run, people, tmp_path):
 def test_aois_survive_their_file(array):
     mask = Mask.from_array(array)
     aois = [SceneObject(5, mask, "drawn", 0.5, "name", mask=mask)]
-    assert AoiFile.read(json.dumps(to_coco({"a.png": ((6, 9), aois)}, "")).encode()).aois_of("a.png", (6, 9)) == (
-        aois,
-        [],
-    )
+    written = json.dumps(to_coco({"a.png": ((6, 9), aois)}, "")).encode()
+    assert AoiFile.read(written).scene_of("a.png", (6, 9)).visible == aois
 
 
 def test_a_file_of_format_1_opens():
-    (aoi,), _ = AoiFile.read((ROOT / "tests/stored/aois-1.json").read_bytes()).aois_of("a.png", (6, 4))
+    (aoi,) = AoiFile.read((ROOT / "tests/stored/aois-1.json").read_bytes()).scene_of("a.png", (6, 4)).visible
     assert (aoi.id, aoi.name, aoi.mask.bbox, aoi.mask.area) == (3, "cup", (1, 1, 3, 2), 6)
 
 
@@ -208,6 +206,8 @@ def test_the_command_names_its_flags(tmp_path):
 
     assert "pass --screen" in advice(exports.gazepoint()[0])
     assert "--column x=NAME, --column y=NAME" in advice({"own.csv": "a,b\n1,2"})
+    assert "--add: " in advice(exports.plain()[0], "--add", "5")
+    assert "--distance-in or --distance-cm" in advice(exports.plain()[0], "--distance-in", 20, "--distance-cm", 50)
     assert "--aois: not a COCO file" in advice(exports.plain()[0], "--aois", PHOTO)
 
 
@@ -304,7 +304,7 @@ def test_drawn_aois_never_vanish_in_silence(run, people, tmp_path):
     boxes = {"left": [0, 0, 50, 50], "right": [50, 0, 50, 50], "row": [0, 0, 100, 50], "away": [600, 0, 50, 50]}
     results = with_aois(*({"name": name, "bbox": box} for name, box in boxes.items()))
     assert [row["aoi"] for row in results.tables["summary"]] == ["left", "right"]
-    assert "row of" in results.notes[0] and "covered" in results.notes[0] and "away of" in results.notes[1]
+    assert "row is wholly covered" in results.notes[0] and "away has no pixel" in results.notes[1]
     with pytest.raises(GazesegError, match=r"0\.\.1.*multiply x by 512"):
         with_aois({"bbox": [0.1, 0.1, 0.3, 0.3]})
     with pytest.raises(GazesegError, match=r"no image called astronaut\.jpg, only cat\.jpg"):
@@ -362,3 +362,64 @@ def test_drift_is_taken_off_each_recording_only_when_asked(run, segmenter, tmp_p
     assert np.allclose([(row["x_px"], row["y_px"]) for row in tables["drift"]], list(shifts.values()), atol=16)
     assert [row["aoi"] for row in tables["fixations"]] == [*"111112"] * 2
     assert [(row["x"], row["y"]) for row in tables["fixations"][:6]] == list(map(tuple, true + shifts["a"]))
+
+
+def test_drift_beyond_what_was_tried_gets_a_note(run, tmp_path):
+    page = Image.new("RGB", (1024, 768), "grey")
+    page.paste(photo().resize((256, 256)), (500, 250))
+    page.save(image := tmp_path / "page.png")
+    drifted = recording(tmp_path / "a.csv", "A", *[(612, 310 - 4.2 * 25)] * 20, stimulus=image.name)
+    assert "at the limit" in run(drifted, image, correct_drift=True, viewing={"pixels_per_degree": 25}).notes[0]
+
+
+def test_a_dropped_inner_aoi_leaves_no_hole_and_odd_but_sound_files_are_read(run, people, tmp_path):
+    boxes = [{"name": "person", "bbox": [0, 0, 400, 400]}, {"name": "face", "bbox": [180, 60, 100, 100]}]
+    boxes += [{"image_id": "7", "bbox": [0, 0, 1, 1]}, {"bbox": [], "segmentation": [[450, 0, 460, 0, 460, 9, 450, 9]]}]
+    edits = {"drop": [2], "merge": [[4, 1]]}
+    summary = run(people, PHOTO, aois=drawn(tmp_path / "drawn.json", *boxes), edits=edits).tables["summary"]
+    assert [(row["aoi"], row["area_px"]) for row in summary] == [("3", 1), ("person", 400 * 400 - 1 + 90)]
+    assert "no AOIs" in run(people, PHOTO, aois=drawn(tmp_path / "none.json")).notes[0]
+
+
+def test_one_image_under_two_names_has_each_ones_place_and_all_edits_in_one_order(run, tmp_path):
+    files = [
+        recording(tmp_path / "a.csv", "A", FACE, stimulus="Slide 1"),
+        recording(tmp_path / "b.csv", "B", (FACE[0] + 600, FACE[1]), stimulus="Slide 2"),
+    ]
+    per_stimulus = {
+        "Slide 1": {"file": PHOTO.name, "image_rect": (0, 0, 512, 512), "add": [SUIT]},
+        "Slide 2": {"file": PHOTO.name, "image_rect": (600, 0, 512, 512), "name": {2: "Pilot"}},
+        "Slid 3": {"image_rect": (0, 0, 512, 512)},
+    }
+    results = run(files, PHOTO.parent, per_stimulus=per_stimulus, edits={"drop": [1]})
+    assert [(row["x"], row["aoi"]) for row in results.tables["fixations"]] == [(FACE[0], "Pilot")] * 2
+    assert "Slid 3" in results.notes[0]
+
+
+def test_an_onset_column_and_a_table_without_starts(run, tmp_path):
+    aois = drawn(tmp_path / "drawn.json", {"bbox": [0, 0, 100, 100]})
+
+    def tables(text):
+        (tmp_path / "a.csv").write_text(text)
+        return run(tmp_path / "a.csv", PHOTO, aois=aois).tables
+
+    for text in ("onset,start,duration,x,y\n1000,1300,300,9,9", "onset_ms,duration,x,y\n300,300,9,9"):
+        assert tables(text)["fixations"][0]["start_ms"] == 300
+    (summary,) = tables("participant,duration,x,y\nA,300,9,9\nB,300,300,300")["summary"]
+    assert (summary["mean_dwell_ms"], summary["mean_total_fixation_ms"]) == (None, 150)
+
+
+def test_our_label_images_are_never_taken_for_stimuli(run, tmp_path):
+    photo().save(tmp_path / "a.png")
+    for _ in range(2):
+        run(recording(tmp_path / "a.csv", "A", FACE, stimulus="a.png"), tmp_path).write(
+            tmp_path / "out", overwrite=True
+        )
+    assert len(rows_in(tmp_path / "out/summary.csv")) == 1
+
+
+def test_over_http_a_recording_of_several_stimuli_asks_which(server, image_id):
+    parts = {"recording": ("a.csv", b"stimulus,duration,x,y\na.jpg,200,9,9\nb.jpg,200,9,9")}
+    url = f"/v1/images/{image_id}/analyze"
+    assert "`stimulus`" in error_of(server.http.post(url, files=parts), 422)["message"]
+    assert len(server.http.post(url, files=parts | {"request": '{"stimulus": "b.jpg"}'}).json()["fixations"]) == 1

@@ -2,21 +2,19 @@
 
 import argparse
 import glob
-import re
 import sys
 import tomllib
 from pathlib import Path
 from typing import Any
 
+from gazeseg.commands.flag_names import naming_flags, with_flags
 from gazeseg.commands.geometry import add_geometry_flags, geometry_of
 from gazeseg.commands.shell import add_model_flags
-from gazeseg.errors import GazesegError, InvalidRequest
+from gazeseg.errors import InvalidRequest
 from gazeseg.gaze.viewing import Viewing
-from gazeseg.names import key_of
 from gazeseg.request import parse
 from gazeseg.segmenter import Segmenter
 from gazeseg.study.options import StimulusOptions, StudyOptions
-from gazeseg.study.stimuli import entry_name
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -35,11 +33,17 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     reading.add_argument("--time-unit", choices=["s", "ms", "us", "ns"])
     reading.add_argument("--onset-message", metavar="TEXT", help="the ASC message that marks the stimulus's onset")
     reading.add_argument(
-        "--detect", action="store_true", help="find fixations in the samples, even if the file lists some"
+        "--detect",
+        action=argparse.BooleanOptionalAction,
+        help="find fixations in the samples, even if the file lists some",
     )
-    reading.add_argument("--fixed-view", action="store_true", help="the scene camera did not move")
-    reading.add_argument("--skip-missing", action="store_true", help="leave out trials whose stimulus has no image")
-    reading.add_argument("--correct-drift", action="store_true", help="take each recording's estimated offset off")
+    reading.add_argument("--fixed-view", action=argparse.BooleanOptionalAction, help="the scene camera did not move")
+    reading.add_argument(
+        "--skip-missing", action=argparse.BooleanOptionalAction, help="leave out trials whose stimulus has no image"
+    )
+    reading.add_argument(
+        "--correct-drift", action=argparse.BooleanOptionalAction, help="take each recording's estimated offset off"
+    )
 
     editing = parser.add_argument_group("AOIs", "With several stimuli, put the image's name first: --drop photo.jpg:3")
     editing.add_argument("--aois", type=Path, metavar="COCO", help="use these AOIs instead of finding them")
@@ -50,22 +54,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_geometry_flags(parser)
 
 
+@naming_flags
 def run(options: argparse.Namespace) -> None:
-    try:
-        _analyze(options)
-    except GazesegError as error:
-        raise type(error)(_with_flags(str(error))) from None
-
-
-def _with_flags(text: str) -> str:
-    """The library's messages name its own fields, as in `image_rect`. Here they are flags."""
-    text = re.sub(r"^(aois|stimuli):", r"--\1:", text)
-    text = re.sub(r"`columns\.(\w+)`", r"--column \1=NAME", text)
-    text = text.replace("`per_stimulus`", "the image's name, as in --drop photo.jpg:3")
-    return re.sub(r"`(?:viewing\.)?([a-z_]+)`", lambda field: "--" + field[1].replace("_", "-"), text)
-
-
-def _analyze(options: argparse.Namespace) -> None:
     # Imported here, so that the other commands start without the table library.
     from gazeseg.study.analysis import analyze
     from gazeseg.study.results import check_folder
@@ -82,7 +72,7 @@ def _analyze(options: argparse.Namespace) -> None:
             progress=True,
             **study.model_dump(exclude={"model"}),
         )
-        results.notes = [_with_flags(note) for note in results.notes]
+        results.notes = [with_flags(note) for note in results.notes]
         if kept := results.write(options.out, options.overwrite):
             print(f"The earlier AOI file is kept as {kept}", file=sys.stderr)
     for note in results.notes:
@@ -100,7 +90,11 @@ def _study_options(options: argparse.Namespace) -> StudyOptions:
         in_file = tomllib.loads(options.study.read_text("utf-8-sig")) if options.study else {}
     except ValueError as error:
         raise InvalidRequest(f"--study: {options.study} is not TOML in UTF-8 ({error})") from None
-    from_file, geometry = parse(StudyOptions, in_file), geometry_of(options)
+    try:
+        from_file = parse(StudyOptions, in_file)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"--study: {error}") from None
+    geometry = geometry_of(options)
     viewing = parse(Viewing, geometry["viewing"])
     study = from_file.model_dump() | geometry["frame"]
     study["viewing"] = from_file.viewing.updated(viewing)
@@ -109,19 +103,15 @@ def _study_options(options: argparse.Namespace) -> StudyOptions:
         for who, own in from_file.per_participant.items():
             study["per_participant"][who] = own.model_dump(include={"pixels_per_degree", "accuracy_deg"})
     for name in ("time_unit", "onset_message", "detect", "fixed_view", "skip_missing", "correct_drift"):
-        if value := getattr(options, name):
+        if (value := getattr(options, name)) is not None:
             study[name] = value
     study["columns"] |= dict(_pair("--column", text) for text in options.column)
-
-    spellings: dict[str, str] = {}
 
     def edits_for(text: str) -> tuple[dict[str, Any], str]:
         stimulus, _, rest = text.rpartition(":")
         if not stimulus:
             return study["edits"], rest
-        # The file may know the image under another name, and its other options for it must still hold.
-        key = entry_name(stimulus, from_file) or spellings.setdefault(key_of(stimulus), stimulus)
-        return study["per_stimulus"].setdefault(key, StimulusOptions().model_dump()), rest
+        return study["per_stimulus"].setdefault(stimulus, StimulusOptions().model_dump()), rest
 
     for edits, value in map(edits_for, options.add):
         edits["add"].append(value.split(","))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from gazeseg.commands.flag_names import naming_flags
 from gazeseg.commands.geometry import add_geometry_flags, geometry_of
 from gazeseg.commands.shell import add_model_flags, numbers
 from gazeseg.errors import InvalidRequest
@@ -45,6 +46,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_geometry_flags(parser)
 
 
+@naming_flags
 def run(options: argparse.Namespace) -> None:
     fields = parse_json(options.request.read_bytes()) if options.request else {}
     settings = load_settings(model=options.model, device=options.device)

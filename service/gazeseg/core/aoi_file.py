@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -36,7 +35,7 @@ class CocoAnnotation(BaseModel):
     image_id: Id
     category_id: Id | None = None
     segmentation: CocoRle | list[list[Offset]] | None = None
-    bbox: tuple[Offset, Offset, Offset, Offset] | None = None
+    bbox: tuple[Offset, Offset, Offset, Offset] | tuple[()] | None = None
     # Ours.
     aoi: Annotated[int, Field(ge=1, le=_HIGHEST_NUMBER)] | None = None
     name: str | None = None
@@ -68,17 +67,18 @@ class AoiFile(BaseModel):
         except InvalidRequest as error:
             raise InvalidRequest(f"aois: not a COCO file that this release can read ({error})") from None
 
-    def aois_of(
-        self, stimulus: str | None, size: Size, most: int = MOST_ANNOTATIONS
-    ) -> tuple[list[SceneObject], list[str]]:
-        """The AOIs, which do not overlap, and a sentence on each that is left with no pixels.
-
-        Annotations with the same `name` or `aoi` are one AOI. A stimulus needs no name if the file has one image.
-        """
+    def scene_of(self, stimulus: str | None, size: Size, most: int = MOST_ANNOTATIONS) -> Scene:
+        """Annotations with the same `name` or `aoi` are one AOI. A stimulus needs no name if the file has one image."""
         image = self._image(stimulus, size)
-        annotations = [annotation for annotation in self.annotations if annotation.image_id == image.id]
+        annotations = [annotation for annotation in self.annotations if str(annotation.image_id) == str(image.id)]
         if len(annotations) > most:
             raise InvalidRequest(f"aois: {image.file_name} has over {most:,} annotations")
+        coordinates = [value for annotation in annotations for ring in _rings(annotation) for value in ring]
+        if coordinates and min(coordinates) >= -1 and 0 < max(coordinates) <= 2 < min(size):
+            raise InvalidRequest(
+                f"aois: the coordinates on {image.file_name} look like 0..1, but COCO's are pixels: "
+                f"multiply x by {image.width} and y by {image.height}"
+            )
         categories = {category.id: category.name for category in self.categories}
         uses = Counter(annotation.category_id for annotation in annotations)
         taken = {annotation.aoi for annotation in annotations if annotation.aoi}
@@ -99,13 +99,7 @@ class AoiFile(BaseModel):
                 if uses[annotation.category_id] > 1:
                     name += f" {number}"
             aois[number] = SceneObject(number, shape, "drawn", annotation.score, name or None)
-
-        scene, problems = Scene(aois.values()), []
-        for aoi in aois.values():
-            if not aoi.area:
-                cause = "is wholly covered by other AOIs" if aoi.shape.area else "has no pixel on the image"
-                problems.append(f"AOI {aoi.title} of {image.file_name} {cause}")
-        return [replace(aoi, shape=aoi.mask) for aoi in scene.visible], problems
+        return Scene(aois.values())
 
     def images_called(self, stimulus: str) -> list[CocoImage]:
         exact = [image for image in self.images if image.file_name == stimulus]
@@ -129,6 +123,15 @@ class AoiFile(BaseModel):
                 f"aois: its {image.file_name} is {image.width}×{image.height}, but the image is {size[0]}×{size[1]}"
             )
         return image
+
+
+def empty_aois(scene: Scene) -> list[str]:
+    """A sentence on each AOI that has no pixels of its own."""
+    return [
+        f"AOI {aoi.title} {'is wholly covered by other AOIs' if aoi.shape.area else 'has no pixel on the image'}"
+        for aoi in scene.objects.values()
+        if not aoi.area
+    ]
 
 
 def next_number(taken: Collection[int]) -> int:
@@ -161,6 +164,18 @@ def to_coco(stimuli: Mapping[str, tuple[Size, Sequence[SceneObject]]], descripti
     }
 
 
+def _rings(annotation: CocoAnnotation) -> list[list[float]]:
+    """Its polygons, or else its box as one. Run lengths have none."""
+    if isinstance(annotation.segmentation, CocoRle):
+        return []
+    if annotation.segmentation:
+        return annotation.segmentation
+    if not annotation.bbox:
+        raise InvalidRequest("aois: an annotation has neither segmentation nor bbox")
+    x, y, across, down = annotation.bbox
+    return [[x, y, x + across, y, x + across, y + down, x, y + down]]
+
+
 def _shape_of(annotation: CocoAnnotation, size: Size) -> Mask:
     (width, height), outline = size, annotation.segmentation
     if isinstance(outline, CocoRle):
@@ -168,18 +183,9 @@ def _shape_of(annotation: CocoAnnotation, size: Size) -> Mask:
             with suppress(ValueError):
                 return decode_rle(outline.size, outline.counts)
         raise InvalidRequest(f"aois: a mask's run lengths do not fit a {width}×{height} image")
-    if not outline:
-        if annotation.bbox is None:
-            raise InvalidRequest("aois: an annotation has neither segmentation nor bbox")
-        x, y, across, down = annotation.bbox
-        outline = [[x, y, x + across, y, x + across, y + down, x, y + down]]
+    outline = _rings(annotation)
     if any(len(ring) < 6 or len(ring) % 2 for ring in outline):
         raise InvalidRequest("aois: a polygon needs at least three pairs of x and y")
     if sum(np.abs(np.diff(np.reshape(ring, (-1, 2)), axis=0)).sum() for ring in outline) > _LONGEST_OUTLINE:
         raise InvalidRequest(f"aois: an outline is over {_LONGEST_OUTLINE:,} pixels long")
-    if 0 < max(map(max, outline)) <= 2 < min(size) and min(map(min, outline)) >= -1:
-        raise InvalidRequest(
-            f"aois: an outline's coordinates look like 0..1, but COCO's are pixels: "
-            f"multiply x by {width} and y by {height}"
-        )
     return decode_rle(**coco.merge(coco.frPyObjects(outline, height, width)))

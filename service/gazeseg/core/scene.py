@@ -91,8 +91,7 @@ class Scene:
         others = [each for each in self.visible if each.source != "gaze" and each.id != clicked.id]
         after = Scene(replace(each) for each in [*others, clicked])
         for each in others:
-            left = after.objects[each.id].area
-            loses_most = left < each.area and left < each.shape.area / 2
+            loses_most = after.objects[each.id].area < each.area / 2
             if each.source == "drawn" and (loses_most or each.mask.iou(clicked.shape) > SAME_OBJECT_IOU):
                 return each
         return None

@@ -32,6 +32,7 @@ class Drift(NamedTuple):
     x_deg: float
     y_deg: float
     error_left_deg: float
+    is_at_limit: bool  # of the shifts that were tried, so that the true one may be larger
 
     def in_pixels(self, scale: Scale) -> tuple[float, float]:
         return self.x_deg * scale.pixels_per_degree, self.y_deg * scale.pixels_per_degree
@@ -80,7 +81,8 @@ class DriftEstimator:
         variance = (along_axes * self._shifts**2).sum((1, 2)) - mean**2
         share_left = math.sqrt(variance.mean() + belief.sum((1, 2)) @ (1 - _SHARED))
         x_deg, y_deg = (mean * _DEVIATION_PER_ERROR * self._excess_deg).tolist()
-        return Drift(x_deg, y_deg, math.hypot(USUAL_ACCURACY_DEG, share_left * self._excess_deg))
+        is_at_limit = bool(np.abs(mean).max() > 0.95 * self._shifts.max())
+        return Drift(x_deg, y_deg, math.hypot(USUAL_ACCURACY_DEG, share_left * self._excess_deg), is_at_limit)
 
     def _true_places(self, recorded: Floats, deviation: float, cells: int) -> Floats:
         """(share, point, step, cell): how likely each row or column is as the true place. All is in 0..1."""

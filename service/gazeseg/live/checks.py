@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from gazeseg.core.aoi_file import empty_aois
 from gazeseg.core.objects import Click, SceneObject
 from gazeseg.core.scene import Scene
 from gazeseg.core.view import View
@@ -76,10 +77,10 @@ def _targets(message: Message, state: State, image: ImageInfo, scenes: Scenes) -
             return None
         if stimulus is not None and not aoi_file.images_called(stimulus):
             return []
-    targets, problems = aoi_file.aois_of(stimulus, image.size, MAX_OBJECTS)
-    if problems:
+    scene = aoi_file.scene_of(stimulus, image.size, MAX_OBJECTS)
+    if problems := empty_aois(scene):
         raise InvalidRequest(f"aois: {problems[0]}")
-    return [replace(target, name=target.title) for target in targets]
+    return [replace(target, name=target.title) for target in scene.visible]
 
 
 def _plan_clicks(plan: Plan, message: Message, clicks: list[Click], scene: Scene) -> None:

@@ -19,7 +19,7 @@ _NUMBERS: dict[Role, str] = {
     "x": "(fix|fixation|gaze|pos|position)?x(px|pix|pixels?|pos|position)?",
     "y": "(fix|fixation|gaze|pos|position)?y(px|pix|pixels?|pos|position)?",
     "time": f"(t|time|timestamp){_UNIT}",
-    "start": f"(fix|fixation)?(start|onset)(time)?{_UNIT}",
+    "start": f"((fix|fixation)?start|(fix|fixation)onset)(time)?{_UNIT}",
     "end": f"(fix|fixation)?(end|offset)(time)?{_UNIT}",
     "duration": f"(fix|fixation)?(duration|dur){_UNIT}",
     "onset": f"(stimulus|trial)(onset|start)(time)?{_UNIT}",
@@ -42,6 +42,12 @@ def recognises(table: Table, options: ReadOptions) -> bool:
 def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
     places = {role: table.role(role, options, pattern) for role, pattern in _NUMBERS.items()}
     has_fixations = places["duration"] is not None or places["end"] is not None
+    # A bare `onset` is the stimulus's where another column has the times, and otherwise each fixation's.
+    if (bare := table.find(f"onset(time)?{_UNIT}")) is not None and bare not in places.values():
+        has_clock = places["start"] is not None or (places["time"] is not None and not has_fixations)
+        role: Role = "onset" if has_clock else "start"
+        if places[role] is None:
+            places[role] = bare
     clock = next((place for place in (places["start"], places["time"]) if place is not None), None)
     if clock is None and places["duration"] is None:
         raise InvalidRecording(
@@ -81,6 +87,8 @@ def read(table: Table, options: ReadOptions) -> Iterator[Trial]:
             trial.notes.append(
                 "its clock runs on across trials, so times count from each trial's first row (see `columns.onset`)"
             )
+        if clock is None:
+            trial.notes.append("it has no start times, so dwell and the time to first fixation are unknown")
         if has_fixations:
             trial.fixations = fixations_in(rows)
         else:

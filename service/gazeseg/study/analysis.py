@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from gazeseg.core.aoi_file import AoiFile
-from gazeseg.core.objects import SceneObject
+from gazeseg.core.aoi_file import AoiFile, empty_aois
 from gazeseg.core.scene import Scene
 from gazeseg.core.view import View
 from gazeseg.errors import InvalidImage, InvalidRequest, TooLarge
@@ -30,7 +29,7 @@ from gazeseg.study.options import StudyOptions
 from gazeseg.study.repeats import without_repeats
 from gazeseg.study.results import Results
 from gazeseg.study.scanpaths import Scanpath, pooled_points, scanpath_of, typical_scale
-from gazeseg.study.stimuli import Stimulus, find_stimuli, match_stimuli, options_for
+from gazeseg.study.stimuli import Stimulus, edits_for, find_stimuli, match_stimuli
 
 PathLike = str | os.PathLike[str]
 
@@ -76,7 +75,7 @@ def run_study(
     if not trials:
         raise InvalidRecording("none of the recordings holds gaze")
     matched = match_stimuli(without_repeats(trials, notes), stimuli, options, notes)
-    _check_names(options, matched, {trial.participant for trial in trials})
+    _check_names(options, matched, {trial.participant for trial in trials}, notes)
     bundle = segmenter.catalogue.find(options.model)
 
     def each_stimulus(task: str, encode: bool) -> Iterator[tuple[Stimulus, View, list[Scanpath]]]:
@@ -124,26 +123,29 @@ def _scene_of(
     notes: list[str],
 ) -> Scene:
     if given:
-        aois, problems = given.aois_of(stimulus.name if stimulus.is_named else None, view.image.size)
-        notes += [f"{problem}, and is left out" for problem in problems]
+        scene = given.scene_of(stimulus.name if stimulus.is_named else None, view.image.size)
     else:
-        aois = _find_aois(view, scanpaths)
+        scene = _find_aois(view, scanpaths)
+    own_notes: list[str] = []
     try:
-        scene = Scene(aois)
-        for edits in (options_for(stimulus.name, options), options.edits):
-            if edits.has_edits:
-                scene, losses = edit_aois(scene.visible, edits, view)
-                notes += [f"{stimulus.name}: {loss}" for loss in losses]
+        if (edits := edits_for([stimulus.name, *(path.trial.stimulus for path in scanpaths)], options)).has_edits:
+            scene, own_notes = edit_aois(scene, edits, view)
         check_titles(scene.visible)
     except InvalidRequest as error:
         raise InvalidRequest(f"{stimulus.name}: {error}") from None
+    own_notes += [f"{problem}, and is left out" for problem in empty_aois(scene)]
+    if not scene.objects:
+        own_notes.append("it has no AOIs")
+    notes += [f"{stimulus.name}: {note}" for note in own_notes]
     return scene
 
 
-def _find_aois(view: View, scanpaths: Sequence[Scanpath]) -> list[SceneObject]:
+def _find_aois(view: View, scanpaths: Sequence[Scanpath]) -> Scene:
     viewers = {scanpath.trial.participant for scanpath in scanpaths if scanpath.usable.any()}
     scene, _ = Scene.from_gaze(view, pooled_points(scanpaths), viewers=max(len(viewers), 1))
-    return [replace(aoi, name=f"{aoi.label} {aoi.id}") if aoi.label else aoi for aoi in scene.visible]
+    for aoi in scene.visible:
+        aoi.name = f"{aoi.label} {aoi.id}" if aoi.label else None
+    return scene
 
 
 def _assign(scanpaths: Sequence[Scanpath], scene: Scene) -> None:
@@ -154,13 +156,19 @@ def _assign(scanpaths: Sequence[Scanpath], scene: Scene) -> None:
         scanpath.aois[scanpath.usable] = own
 
 
-def _check_names(options: StudyOptions, stimuli: Iterable[Stimulus], participants: set[str]) -> None:
-    keys = {key_of(stimulus.name) for stimulus in stimuli}
-    if options.edits.has_edits and len(keys) > 1:
+def _check_names(
+    options: StudyOptions, matched: dict[Stimulus, list[Trial]], participants: set[str], notes: list[str]
+) -> None:
+    if options.edits.has_edits and len(matched) > 1:
         raise InvalidRequest("edits: the study has several stimuli, so say which with `per_stimulus`")
+    files = {key_of(stimulus.name) for stimulus in matched}
+    recorded = {key_of(trial.stimulus) for own in matched.values() for trial in own if trial.stimulus}
     for name, entry in options.per_stimulus.items():
-        if key_of(entry.file or name) not in keys and entry.has_edits:
-            raise InvalidRequest(f"per_stimulus: no trial shows {name}")
+        if key_of(entry.file or name) in files or key_of(name) in recorded:
+            continue
+        if entry.has_edits:
+            raise InvalidRequest(f"per_stimulus: no trial shows {name}, for which there are edits")
+        notes.append(f"no trial shows {name}, so its entry in per_stimulus is not used")
     if unknown := sorted(options.per_participant.keys() - participants):
         raise InvalidRequest(f"per_participant: no recording has {unknown[0]}")
 

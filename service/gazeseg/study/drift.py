@@ -47,6 +47,11 @@ def drift_rows(scanpaths: Sequence[Scanpath], notes: list[str]) -> list[Row]:
         drift = own[0].drift
         if drift is None:
             notes.append(f"{recording.file}: {recording.participant} has too few fixations to estimate drift from")
+        elif drift.is_at_limit:
+            notes.append(
+                f"{recording.file}: the drift of {recording.participant} is at the limit of what was tried, "
+                "and may be larger: raise `viewing.accuracy_deg` to 4 or more"
+            )
         pixels_per_degree = fmean(scanpath.scale.pixels_per_degree for scanpath in own)
         rows.append(
             row_of(

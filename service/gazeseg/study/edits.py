@@ -15,10 +15,10 @@ from gazeseg.study.options import Edits
 _NOTABLE_LOSS = 0.02
 
 
-def edit_aois(aois: Sequence[SceneObject], edits: Edits, view: View) -> tuple[Scene, list[str]]:
+def edit_aois(before: Scene, edits: Edits, view: View) -> tuple[Scene, list[str]]:
     """The edited scene, and a sentence on each AOI that an added one took pixels from."""
     # The user has seen these masks, so from here on they count as drawn, wherever they came from.
-    by_number = {aoi.id: replace(aoi, source="drawn", shape=aoi.mask) for aoi in aois}
+    by_number = {aoi.id: replace(aoi, source="drawn") for aoi in before.objects.values()}
 
     def known(number: int, field: str) -> SceneObject:
         if number not in by_number:
@@ -35,8 +35,8 @@ def edit_aois(aois: Sequence[SceneObject], edits: Edits, view: View) -> tuple[Sc
         whole = known(kept, "merge")
         for number in dict.fromkeys(others):
             if number != kept:
-                whole.shape |= known(number, "merge").shape
-                del by_number[number]
+                part = by_number.pop(known(number, "merge").id)
+                whole.shape, whole.name = whole.shape | part.shape, whole.name or part.name
                 if number in places:
                     places[kept] = places.pop(number)
     for number in dict.fromkeys(edits.drop):
@@ -46,6 +46,7 @@ def edit_aois(aois: Sequence[SceneObject], edits: Edits, view: View) -> tuple[Sc
 
     # The added ones go in last, so that one may take the place of an AOI that is dropped or merged with it.
     scene = Scene(aoi for aoi in by_number.values() if aoi.id not in places)
+    areas = {aoi.id: aoi.area for aoi in scene.visible}
     for added in (aoi for aoi in by_number.values() if aoi.id in places):
         if victim := scene.gutted_by(added):
             raise InvalidRequest(
@@ -56,11 +57,13 @@ def edit_aois(aois: Sequence[SceneObject], edits: Edits, view: View) -> tuple[Sc
         if not added.area:
             raise InvalidRequest(f"add: other AOIs already cover the object at {places[added.id]}")
     scene.objects = by_number
-    notes = [
-        f"AOI {aoi.title} keeps {aoi.area:,} of its {aoi.shape.area:,} pixels; the rest went to an added AOI"
-        for aoi in by_number.values()
-        if aoi.id not in places and aoi.area < (1 - _NOTABLE_LOSS) * aoi.shape.area
-    ]
+    notes = []
+    for number, area in areas.items():
+        aoi = by_number[number]
+        if aoi.area < area / 2:
+            raise InvalidRequest(f"add: together they take most of AOI {aoi.title}. To replace it, drop {number} too")
+        if aoi.area < (1 - _NOTABLE_LOSS) * area:
+            notes.append(f"AOI {aoi.title} keeps {aoi.area:,} of its {area:,} pixels; the rest went to an added AOI")
     return scene, notes
 
 

@@ -133,13 +133,16 @@ def _measures(fixations: list[Fixation], numbers: list[int], visits: list[Visit]
 def _summary(each: Analysed, aoi: SceneObject, trials: list[Measures]) -> Row:
     people = [scanpath.trial.participant for scanpath in each.scanpaths]
     looked = {who for who, measures in zip(people, trials, strict=True) if measures.fixation_count}
+    means = {column: _mean(getattr(measures, name) for measures in trials) for name, column in _MEANS.items()}
+    # An unknown dwell is not left out, since only the zeros of the trials without a visit would remain.
+    means["mean_dwell_ms"] = fmean(measures.dwell_ms for measures in trials)
     return row_of(
         stimulus=each.stimulus.name,
         aoi=aoi.title,
         area_px=aoi.area,
         participants=len(set(people)),
         hit_ratio=len(looked) / len(set(people)),
-        **{column: _mean(getattr(measures, name) for measures in trials) for name, column in _MEANS.items()},
+        **means,
     )
 
 

@@ -130,8 +130,10 @@ def _frame(trial: Trial, stimulus: str, image: Size, options: StudyOptions, note
     for name in ("screen", "image_rect"):
         if name in flags and tuple(fields[name]) != flags[name]:
             notes.append(f"{trial.file} gives its own {name}, which is used in place of `{name}`")
-    if rect := options_for(stimulus, options).image_rect:
-        fields["image_rect"] = rect
+    # The recording's own name comes first, since one image may be shown in several places under several names.
+    entries = [entry for entry in options_for([trial.stimulus, stimulus], options) if entry.file or entry.image_rect]
+    if entries and entries[0].image_rect:
+        fields["image_rect"] = entries[0].image_rect
 
     is_normalised = fields.get("units", "pixels") != "pixels"
     if (
