@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from benchmarks import accuracy, against_peer, agreement, detector, interfaces, live, scaling, study
+from benchmarks import accuracy, against_peer, agreement, detector, experiments, interfaces, live, scaling, study
 from benchmarks.common import Data, hardware
 
 _PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
@@ -22,6 +22,7 @@ _SECTIONS: dict[str, Callable[[Data], None]] = {
     "redis": scaling.main,
     "soak": scaling.soak,
     "live": live.main,
+    "experiments": experiments.main,
     "detector": detector.main,
     "studies": study.main,
     "study-drift": agreement.study_drift,

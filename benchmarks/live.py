@@ -21,7 +21,7 @@ from gazeseg.gaze.detector import Detector
 
 _PLACES = [(352, 144), (624, 516), (512, 48), (644, 186)]  # three objects, and background
 _LOOK_MS, _STEP_MS, _PER_MESSAGE = 300, 4, 5
-_PIXELS_PER_DEGREE = 22
+PIXELS_PER_DEGREE = 22
 
 
 def samples_from(start_ms: float, looks: int) -> list[dict[str, float]]:
@@ -34,7 +34,7 @@ def samples_from(start_ms: float, looks: int) -> list[dict[str, float]]:
 
 def script(image_ids: list[str]) -> list[tuple[str, float | None]]:
     """Each message, and the start of the fixation that it establishes, if any."""
-    detector, messages = Detector(_PIXELS_PER_DEGREE), []
+    detector, messages = Detector(PIXELS_PER_DEGREE), []
     for turn, image_id in enumerate(image_ids):
         samples = samples_from(turn * len(_PLACES) * _LOOK_MS, len(_PLACES))
         for at in range(0, len(samples), _PER_MESSAGE):
@@ -47,7 +47,7 @@ def script(image_ids: list[str]) -> list[tuple[str, float | None]]:
 
 
 def start_session(connection: Connection, image_id: str) -> str:
-    options = {"image_id": image_id, "viewing": {"pixels_per_degree": _PIXELS_PER_DEGREE}}
+    options = {"image_id": image_id, "viewing": {"pixels_per_degree": PIXELS_PER_DEGREE}}
     return "/v1/sessions/" + connection.post("/v1/sessions", json.dumps(options).encode())["id"]
 
 

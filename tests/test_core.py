@@ -1,6 +1,7 @@
 """The rules that requests, sessions and studies share, and that all three do share them."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -55,11 +56,12 @@ def test_a_look_is_at_what_it_is_on_and_never_at_what_is_beyond_the_accuracy(box
 def test_in_live_gaze_an_object_keeps_its_id_and_its_ground(sightings):
     scene = Scene()
     for number, ((x, y, width, height), doubt) in enumerate(sightings, 1):
-        grounds = {each.id: each.ground for each in scene.visible}
+        grounds = {each.id: each.ground_mask() & each.mask for each in scene.visible}
         looked_at = next((each.id for each in scene.visible if each.mask.contains(x + doubt, y + doubt)), 0)
         ground = box(x + doubt, y + doubt, width - doubt, height - doubt)
-        scene.add_sighting(SceneObject(number, box(x, y, width, height), ground=ground), looked_at)
+        scene.add_sighting(SceneObject(number, box(x, y, width, height), ground=ground.to_array()), looked_at)
         assert_disjoint(scene)
+        assert Scene(map(replace, scene.visible)).visible == scene.visible
         assert all(scene.objects[id_].area and not (old - scene.objects[id_].mask).area for id_, old in grounds.items())
 
 

@@ -51,7 +51,7 @@ class Scene:
         ordered = sorted(scene.visible, key=place)
         for number, each in enumerate(ordered, 1):
             new_ids[each.id] = number
-            each.id, each.shape, each.ground = number, each.mask, each.mask
+            each.id, each.shape = number, each.mask
         scene.objects = {each.id: each for each in ordered}
         return scene, new_ids[ids]
 
@@ -70,8 +70,13 @@ class Scene:
     def assign(self, points: Points, accuracy_px: float | NDArray[np.float64]) -> Ids:
         """The rule for near misses. A look is at the object that it lies on, or the nearest within the accuracy."""
         ids, best = np.full(len(points), NO_OBJECT), np.zeros(len(points))
+        if not len(points) or not self.objects:
+            return ids
+        (xs, ys), reach = points.T.tolist(), float(np.max(accuracy_px))
+        around = min(xs) - reach, min(ys) - reach, max(xs) + reach, max(ys) + reach
+        nearby = [each for each in self.objects.values() if not each.mask.is_clear_of(*around)]
         # The smaller of two that are equally near wins, so that their numbers do not matter.
-        for each in sorted(self.visible, key=lambda each: (each.area, each.bbox)):
+        for each in sorted(nearby, key=lambda each: (each.area, each.bbox)):
             nearness = each.mask.nearness(points, accuracy_px)
             ids[nearness > best] = each.id
             best = np.maximum(best, nearness)
@@ -105,28 +110,25 @@ class Scene:
         known = self._same_object(seen)
         if known and known.source != "gaze":
             return
-        gained = seen.shape
+        gained, giver = seen.shape, self.objects.get(looked_at)
         for each in self.visible:
-            if each is known:
-                continue
-            if each.id == looked_at:
-                gained -= each.mask - _doubtful_part(each, seen.ground)
+            if each is giver and each is not known:
+                gained -= each.mask - _doubtful_part(each, seen)
             else:
                 gained -= each.mask
-        if known and (gained - known.mask).area > _LEAST_GROWTH * known.area:
-            known.shape |= gained
-            known.ground |= seen.ground & gained
-            known.score = max(known.score or 0, seen.score or 0)
-        elif known:
-            known.ground |= seen.ground & known.mask
-            return
-        elif gained.area > _LEAST_SHARE_FREE * seen.shape.area:
-            self.objects[seen.id] = replace(seen, shape=gained, ground=seen.ground & gained)
+        if known is None:
+            if gained.area <= _LEAST_SHARE_FREE * seen.shape.area:
+                return
+            self.objects[seen.id] = replace(seen, shape=gained, mask=gained)
         else:
-            return
-        if looked_at and self.objects[looked_at] is not known:
-            self.objects[looked_at].shape -= gained
-        self.settle()
+            if known.ground is not None and seen.ground is not None:
+                known.ground = known.ground | seen.ground
+            if gained.area <= _LEAST_GROWTH * known.area:
+                return
+            known.shape, known.mask = known.shape | gained, known.mask | gained
+            known.score = max(known.score or 0, seen.score or 0)
+        if giver and giver is not known:
+            giver.shape, giver.mask = giver.shape - gained, giver.mask - gained
 
     def _same_object(self, seen: SceneObject) -> SceneObject | None:
         """As when a request's fixations are merged: the masks agree, or one lies within the other."""
@@ -143,7 +145,7 @@ class Scene:
         return best
 
 
-def _doubtful_part(found: SceneObject, claimed: Mask) -> Mask:
-    """What it gives up to a neighbour that is sure of `claimed`: never its ground, and never most of itself."""
-    part = (found.mask & claimed) - found.ground
-    return part if found.source == "gaze" and part.area < found.area / 2 else Mask(part.width, part.height)
+def _doubtful_part(found: SceneObject, neighbour: SceneObject) -> Mask:
+    """What it gives up where only the neighbour is sure: never its ground, and never most of itself."""
+    part = (found.mask & neighbour.ground_mask()) - found.ground_mask()
+    return part if part.area < found.area / 2 else Mask(part.width, part.height)

@@ -63,7 +63,7 @@ class View:
         ):
             if candidate.members:
                 seen = self._object_of(candidate)
-                seen.ground = Mask.from_logits(candidate.logits - np.float32(_SURE_LOGIT), *self.image.size)
+                seen.ground = candidate.logits > _SURE_LOGIT
                 return seen
         return None
 

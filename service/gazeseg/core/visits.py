@@ -47,7 +47,8 @@ class Visits:
         visit = self.current
         if visit is None:
             return []
-        visit.end_ms = max(visit.end_ms, until_ms)
+        if until_ms > visit.end_ms:
+            visit.end_ms = until_ms
         due_ms = visit.start_ms + self.dwell_ms
         if until_ms >= due_ms and not visit.has_dwelt:
             visit.has_dwelt = True
@@ -56,6 +57,8 @@ class Visits:
 
     def follow(self, detector: Detector) -> list[VisitEvent]:
         """The detector has taken another sample."""
+        if self.current is None:
+            return []
         if detector.held:
             return self.stay(detector.held.end)
         # A fixation that is not established yet may still carry the visit on.

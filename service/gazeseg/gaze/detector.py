@@ -12,6 +12,7 @@ Method = Literal["auto", "velocity", "dwell"]
 
 _LEAST_THRESHOLD_DEG_S = 30.0
 _THRESHOLD_OVER_NOISE = 3.0
+_LEAST_NOISE_DEG_S, _MOST_NOISE_DEG_S = 5.0, 60.0
 _WINDOW_MS = 11.0
 _SETTLING_MS = 6.0  # the eye wobbles after a saccade
 _AFTER_BLINK_MS = 100.0  # the lid still covers part of the pupil
@@ -91,15 +92,21 @@ class Detector:
                 return notices
             else:
                 # A pause in the stream must not pass for a slow tracker, so one step can raise this only a little.
-                step = min(t - self.latest_ms, _LONGEST_INTERVAL_MS, 4 * self.interval_ms or math.inf)
-                self.interval_ms += (step - self.interval_ms) * (0.1 if self.interval_ms else 1)
+                step = t - self.latest_ms
+                if not self.interval_ms:
+                    self.interval_ms = min(step, _LONGEST_INTERVAL_MS)
+                elif step != self.interval_ms:
+                    step = min(step, _LONGEST_INTERVAL_MS, 4 * self.interval_ms)
+                    self.interval_ms += (step - self.interval_ms) * 0.1
         self.latest_ms = t
         dwelling = self.method == "dwell" or (
             self.method == "auto"
             and (self.interval_ms > _SLOW_INTERVAL_MS or self.accuracy_deg >= _WEBCAM_ACCURACY_DEG)
         )
         # Room for one stray or lost sample, however slow the tracker.
-        gap = max(_LONGEST_GAP_MS, 2.5 * self.interval_ms, _LEAST_DWELL_MS * dwelling)
+        gap = _LEAST_DWELL_MS if dwelling else _LONGEST_GAP_MS
+        if 2.5 * self.interval_ms > gap:
+            gap = 2.5 * self.interval_ms
         if self.held and t - self.held.end > gap:
             notices.append(self._end(self.held))
         if not math.isfinite(x + y):
@@ -144,21 +151,18 @@ class Detector:
         speed = math.hypot(x - x_then, y - y_then) / self.pixels_per_degree / elapsed * 1000
         # Small steps up and down settle on the median speed, which is the noise within fixations.
         step = 1 + min(self.interval_ms / 150, 0.2)
-        self.noise_deg_s = min(max(self.noise_deg_s * (step if speed > self.noise_deg_s else 1 / step), 5), 60)
-        return speed > max(_LEAST_THRESHOLD_DEG_S, _THRESHOLD_OVER_NOISE * self.noise_deg_s)
+        if speed > self.noise_deg_s:
+            self.noise_deg_s = min(self.noise_deg_s * step, _MOST_NOISE_DEG_S)
+        elif self.noise_deg_s > _LEAST_NOISE_DEG_S:
+            self.noise_deg_s = max(self.noise_deg_s * (1 / step), _LEAST_NOISE_DEG_S)
+        return speed > _LEAST_THRESHOLD_DEG_S and speed > _THRESHOLD_OVER_NOISE * self.noise_deg_s
 
     def _steady(self, t: float, x: float, y: float, reach_deg: float, least_ms: float, notices: list[Notice]) -> None:
-        def reaches(run: Run) -> bool:
-            return (
-                math.hypot(x - run.x, y - run.y)
-                <= (_REJOIN_DEG if run.interrupted else reach_deg) * self.pixels_per_degree
-            )
-
         held, candidate = self.held, self.candidate
-        if held and reaches(held):
+        if held and self._reaches(held, x, y, reach_deg):
             held.add(t, x, y)
             self.candidate = None
-        elif candidate and reaches(candidate):
+        elif candidate and self._reaches(candidate, x, y, reach_deg):
             candidate.add(t, x, y)
             if t - candidate.start + min(self.interval_ms, least_ms / 3) >= least_ms:
                 if held:
@@ -167,6 +171,11 @@ class Detector:
                 notices.append(Notice("established", candidate.fixation))
         else:
             self.candidate = Run(t, t, x, y)
+
+    def _reaches(self, run: Run, x: float, y: float, reach_deg: float) -> bool:
+        if run.interrupted:
+            reach_deg = _REJOIN_DEG
+        return math.hypot(x - run.x, y - run.y) <= reach_deg * self.pixels_per_degree
 
     def _end(self, run: Run) -> Notice:
         self.held = None

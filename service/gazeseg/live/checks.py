@@ -72,7 +72,7 @@ def _targets(message: Message, state: State, image: ImageInfo, scenes: Scenes) -
     """From the message's own file, or from the session's when the image or its name changes. None leaves them."""
     stimulus, aoi_file = stimulus_after(message, state), message.aois
     if aoi_file is None:
-        aoi_file = scenes.aoi_file() if message.image_id or message.stimulus else None
+        aoi_file = scenes.aoi_file() if state.has_aois and (message.image_id or message.stimulus) else None
         if aoi_file is None or (stimulus is None and len(aoi_file.images) <= 1):
             return None
         if stimulus is not None and not aoi_file.images_called(stimulus):

@@ -17,7 +17,6 @@ from gazeseg.models import Arrays
 
 _MOST_SCENES = 64
 _AOI_FILE = "aois"
-_MASKS = ("shape", "ground")
 
 
 class Setting(NamedTuple):
@@ -75,9 +74,11 @@ class Scenes:
 def _pack(scene: Scene) -> bytes:
     plain_fields = ("id", "source", "score", "name", "label", "clicks")
     facts = [{name: getattr(each, name) for name in plain_fields} for each in scene.objects.values()]
-    arrays: Arrays = {
-        f"{each.id}.{name}": getattr(each, name).edges for each in scene.objects.values() for name in _MASKS
-    }
+    arrays: Arrays = {}
+    for each in scene.objects.values():
+        arrays[f"{each.id}.shape"] = each.shape.edges
+        if each.ground is not None:
+            arrays[f"{each.id}.ground"] = np.packbits(each.ground, axis=1)
     return save(arrays | {"facts": np.frombuffer(to_json(facts), np.uint8)})
 
 
@@ -85,6 +86,8 @@ def _unpack(data: bytes, size: Size) -> Scene:
     arrays, objects = load(data), []
     for facts in from_json(arrays["facts"].tobytes()):
         facts["clicks"] = [Click(*click) for click in facts["clicks"]]
-        facts |= {name: Mask(*size, arrays[f"{facts['id']}.{name}"]) for name in _MASKS}
+        facts["shape"] = Mask(*size, arrays[f"{facts['id']}.shape"])
+        if (ground := arrays.get(f"{facts['id']}.ground")) is not None:
+            facts["ground"] = np.unpackbits(ground, axis=1).view(bool)
         objects.append(SceneObject(**facts))
     return Scene(objects)

@@ -81,6 +81,7 @@ class Session:
         self.state.options.stimulus = stimulus_after(message, self.state)
         if message.aois:
             self.scenes.put_aoi_file(message.aois)
+            self.state.has_aois = True
         if plan.targets is not None:
             self._set_targets(plan.targets, keep_redrawn=message.aois is None)
         if self.state.has_image:
@@ -188,13 +189,15 @@ class Session:
         point, accuracy_px = np.array([[x, y]]), self.view.scale.accuracy_px
         known = self.scene.objects.get(self.scene.assign(point, accuracy_px)[0])
         # Off the ground of what the model found, this may be a look at a neighbour that it has not found yet.
-        if known and (known.source != "gaze" or known.ground.contains(int(x), int(y))):
+        is_on_known = known is not None and bool(known.mask.contains(int(x), int(y)))
+        if known and (known.source != "gaze" or (is_on_known and known.has_ground_at(x, y))):
             return known.id
         if self.state.options.only_aois:
             return None
-        if seen := self.view.object_at(x, y, np.array(self.state.earlier).reshape(-1, 2)):
-            is_on_known = known and known.mask.contains(int(x), int(y))
-            self._add_sightings([seen], known.id if known and is_on_known else NO_OBJECT)
+        seen = self.view.object_at(x, y, np.array(self.state.earlier).reshape(-1, 2))
+        if seen is None:
+            return known.id if known else None
+        self._add_sightings([seen], known.id if known and is_on_known else NO_OBJECT)
         return int(self.scene.assign(point, accuracy_px)[0]) or None
 
     def _objects_at(self, points: Points) -> list[int]:

@@ -21,7 +21,7 @@ from gazeseg.errors import GazesegError, InvalidRequest, Overloaded, SessionNotF
 from gazeseg.images import ImageInfo
 from gazeseg.jobs.cache import BudgetCache
 from gazeseg.jobs.local import LocalStore
-from gazeseg.live.events import ErrorEvent, FixationEvent
+from gazeseg.live.events import ErrorEvent
 from gazeseg.live.forecast import Forecast
 from gazeseg.live.local_store import LocalSessionStore
 from gazeseg.live.messages import Incoming, Message, SessionOptions, Unreadable, read_message
@@ -156,7 +156,7 @@ class Sessions:
                     self.store.claim_turn(session_id, 0)
 
     def _summary(self, session_id: str, session: Session, density: bool) -> bytes:
-        unstored = _fixations_in(session)
+        unstored = [to_json(event) for event in session.events if event.type == "fixation"]
         stored = self.store.fixations(session_id)[: session.state.fixation_count - len(unstored)]
         result = summarise(session, map(from_json, stored + unstored))
         return to_json(result.to_answer(session.state.options.mask_format, density))
@@ -212,16 +212,13 @@ def _apply_once(session: Session, message: Message | Unreadable) -> tuple[EventS
     return EventSpan(after, state.last_event), error
 
 
-def _fixations_in(session: Session) -> list[bytes]:
-    return [to_json(event) for event in session.events if isinstance(event, FixationEvent)]
-
-
 def _take_change(session: Session) -> Change:
+    events = [to_json(event) for event in session.events]
     change = Change(
         state=to_json(session.state, exclude_none=True),
         image_id=session.view.image.id,
-        events=[to_json(event) for event in session.events],
-        fixations=_fixations_in(session),
+        events=events,
+        fixations=[text for text, event in zip(events, session.events, strict=True) if event.type == "fixation"],
         scenes=session.scenes.take_changes(),
     )
     session.events.clear()

@@ -13,6 +13,7 @@ class State(BaseModel):
     options: SessionOptions
     size: tuple[int, int]
     has_image: bool = True  # False from a refused change of image until the next change
+    has_aois: bool = False
     detector: Detector
     visits: Visits
     fixated: int | None = None  # the open fixation's object

@@ -104,6 +104,11 @@ class Mask:
             nearness[near] = self.contains(probes[..., 0], probes[..., 1]) @ _PROBE_WEIGHTS
         return nearness
 
+    def is_clear_of(self, left: float, top: float, right: float, bottom: float) -> bool:
+        """A quick test: whether its box lies outside this one."""
+        x, y, width, height = self.bbox
+        return not width or x > right or y > bottom or x + width <= left or y + height <= top
+
     def iou(self, other: "Mask") -> float:
         shared = (self & other).area
         return shared / max(self.area + other.area - shared, 1)
@@ -137,16 +142,22 @@ class Mask:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Mask):
             return NotImplemented
+        if self is other:
+            return True
         return (self.width, self.height) == (other.width, other.height) and np.array_equal(self.edges, other.edges)
 
     def __or__(self, other: "Mask") -> "Mask":
         return self._combine(other, np.logical_or)
 
     def __and__(self, other: "Mask") -> "Mask":
-        return self._combine(other, np.logical_and)
+        return Mask(self.width, self.height) if self._is_apart(other) else self._combine(other, np.logical_and)
 
     def __sub__(self, other: "Mask") -> "Mask":
-        return self._combine(other, np.greater)
+        return self if self._is_apart(other) else self._combine(other, np.greater)
+
+    def _is_apart(self, other: "Mask") -> bool:
+        x, y, width, height = other.bbox
+        return not width or self.is_clear_of(x, y, x + width - 1, y + height - 1)
 
     def _at(self, positions: NDArray[np.int64]) -> NDArray[np.bool_]:
         return (np.searchsorted(self.edges, positions, "right") & 1).astype(bool)
