@@ -6,6 +6,7 @@ from hypothesis import settings
 from gazeseg import Segmenter
 from helpers import PHOTO_BYTES, needs
 from processes import Redis, Server, Worker
+from studies import Lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -20,6 +21,11 @@ for name in [name for name in os.environ if name.startswith("GAZESEG_")]:
 def segmenter():
     with Segmenter() as segmenter:
         yield segmenter
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory, segmenter):
+    return Lab(tmp_path_factory.mktemp("lab"), segmenter)
 
 
 @pytest.fixture(scope="session")

@@ -84,18 +84,24 @@ def pupil():
 
 @contextmanager
 def lsl():
+    """Its sender has every way to say that an eye is lost."""
     import pylsl
 
-    description = pylsl.StreamInfo("stand-in", "Gaze", 4, 60, "float32", "stand-in")
-    description.set_channel_labels(["left_x", "left_y", "right_x", "right_y"])
+    description = pylsl.StreamInfo("stand-in", "Gaze", 5, 60, "float32", "stand-in")
+    description.set_channel_labels(["Confidence", "left_x", "left_y", "right_x", "right_y"])
     outlet = pylsl.StreamOutlet(description)
+    lost = [[float("nan")] * 2, [0, 0], [-32768, -32768]]
 
     def serve(stop):
         outlet.wait_for_consumers(30)
         time.sleep(0.2)
         for number, sample in enumerate(SAMPLES):
-            eye = [float("nan")] * 2 if sample["x"] is None else [sample["x"], sample["y"]]
-            outlet.push_sample(eye + (eye if number % 3 else [float("nan")] * 2), 1 + sample["t_ms"] / 1000)
+            eye, marker = [sample["x"], sample["y"]], lost[number % 3]
+            if sample["x"] is None:
+                values = [1, *marker, *marker] if number % 2 else [0.2, 9, 9, 9, 9]
+            else:
+                values = [0.9, *eye, *(eye if number % 2 else marker)]
+            outlet.push_sample(values, 1 + sample["t_ms"] / 1000)
 
     with running(serve):
         yield ["--channels", "left_x,left_y,right_x,right_y", "--units", "pixels"]

@@ -29,6 +29,15 @@ class InvalidImage(GazesegError, ValueError):
     status = 422
 
 
+class InvalidRecording(GazesegError, ValueError):
+    code = "invalid_recording"
+    status = 422
+
+
+class NoRecording(InvalidRecording):
+    """The file holds no gaze that we know. In a folder, it is passed over."""
+
+
 class TooLarge(GazesegError, ValueError):
     code = "too_large"
     status = 413

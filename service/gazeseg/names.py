@@ -1,10 +1,48 @@
 """The names of stimuli, as recordings and AOI files spell them."""
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
 from unicodedata import normalize
 from urllib.parse import unquote
 
-MEDIA_FILE = re.compile(r"\.(jpe?g|png|webp|bmp|tiff?|gif|avi|mp4|wmv|mkv|mov)$", re.IGNORECASE)
+_VIDEOS = ("avi", "mp4", "wmv", "mkv", "mov", "webm", "mpg", "mpeg", "m4v", "xvd")
+MEDIA_FILE = re.compile(rf"\.(jpe?g|png|webp|bmp|tiff?|gif|{'|'.join(_VIDEOS)})$", re.IGNORECASE)
+
+
+class Name(NamedTuple):
+    """In lower case."""
+
+    folders: tuple[str, ...]  # the nearest first
+    stem: str
+    extension: str
+
+    def may_be(self, other: "Name") -> bool:
+        """A picture may have been saved in another format, but a video is not a picture."""
+        is_alike = (self.extension in _VIDEOS) == (other.extension in _VIDEOS)
+        return self.stem == other.stem and (is_alike or not self.extension or not other.extension)
+
+    def shared_folders(self, other: "Name") -> int:
+        pairs = zip(self.folders, other.folders, strict=False)
+        return next(
+            (count for count, (own, others) in enumerate(pairs) if own != others),
+            min(map(len, (self.folders, other.folders))),
+        )
+
+    def folders_differ(self, other: "Name") -> bool:
+        return self.shared_folders(other) < min(len(self.folders), len(other.folders))
+
+
+@lru_cache(4096)
+def parse_name(path: str) -> Name:
+    *folders, last = re.split(r"[/\\]", normalize("NFC", unquote(path.strip())).casefold())
+    match = MEDIA_FILE.search(last)
+    return Name(
+        tuple(folder for folder in reversed(folders) if folder not in ("", ".", "..")),
+        last[: match.start()] if match else last,
+        match[1] if match else "",
+    )
 
 
 def base_name(path: str) -> str:
@@ -12,5 +50,24 @@ def base_name(path: str) -> str:
 
 
 def key_of(name: str) -> str:
-    """Names match without their folder, their extension and their letter case."""
-    return MEDIA_FILE.sub("", normalize("NFC", unquote(base_name(name)))).casefold()
+    """What all names of one stimulus have in common."""
+    return parse_name(name).stem
+
+
+def is_video(name: str) -> bool:
+    return parse_name(name).extension in _VIDEOS
+
+
+def best_matches(name: str, others: Iterable[str]) -> list[str]:
+    """Of those that may be the same, the ones with most of its folders, and among them any with its extension."""
+    own, ranks = parse_name(name), {}
+    for text in others:
+        if own.may_be(other := parse_name(text)):
+            ranks[text] = (own.shared_folders(other), own.extension == other.extension)
+    best = max(ranks.values(), default=None)
+    return [text for text, rank in ranks.items() if rank == best]
+
+
+def listed(names: Iterable[str], most: int) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

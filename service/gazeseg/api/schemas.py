@@ -49,6 +49,7 @@ class Study(Answer):
     summary: list[dict[str, Any]]
     transitions: list[dict[str, Any]]
     quality: list[dict[str, Any]]
+    files: list[dict[str, Any]]
     drift: list[dict[str, Any]] | None = optional("With `correct_drift`.")
     aois: dict[str, Any] = Field(description="In COCO form.")
     notes: list[str] = Field(description="What was left out or assumed.")

@@ -27,7 +27,7 @@ class StudyRequest(StudyOptions):
 @router.post(
     "/images/{image_id}/analyze",
     responses={200: {"model": schemas.Study, "content": {"application/zip": {}}}},
-    openapi_extra=schemas.form_body("recording", StudyRequest, {"stimulus": "photo.jpg"}, optional=["aois"]),
+    openapi_extra=schemas.form_body("recording", StudyRequest, {"stimulus": "photo.jpg"}, optional=["aois", "scroll"]),
 )
 async def analyze(image_id: str, request: Request, service: Serving) -> Response:
     """AOIs and their measures. With `Accept: application/zip`, the files that `gazeseg analyze` writes."""
@@ -40,10 +40,12 @@ async def analyze(image_id: str, request: Request, service: Serving) -> Response
 
         options = parse(StudyRequest, parse_json(parts["request"].data) if "request" in parts else {})
         image, is_named = service.engine.image_info(image_id), "stimulus" in options.model_fields_set
-        stimulus = Stimulus(base_name(options.stimulus) or "image", image, is_named)
-        recording = File(Path(base_name(parts["recording"].file_name) or "recording"), parts["recording"].data)
+        stimulus = Stimulus(base_name(options.stimulus) or "image", image, is_named, options.stimulus)
+        files = [File(Path(base_name(parts["recording"].file_name) or "recording"), parts["recording"].data)]
+        if "scroll" in parts:
+            files.append(File(Path("scroll log"), parts["scroll"].data))
         given = AoiFile.read(parts["aois"].data) if "aois" in parts else None
-        results = run_study([recording], stimulus, given, options, service.segmenter, progress=False)
+        results = run_study(files, stimulus, given, options, service.segmenter, progress=False)
         if "application/zip" not in request.headers.get("accept", ""):
             return json_response(schemas.Study(**results.tables, aois=results.coco(), notes=results.notes))
         packed = io.BytesIO()
@@ -52,4 +54,6 @@ async def analyze(image_id: str, request: Request, service: Serving) -> Response
                 archive.writestr(name, data)
         return Response(packed.getvalue(), media_type="application/zip")
 
-    return await service.studies.run(answer, await service.bodies.form(request, ["recording"], ["request", "aois"]))
+    return await service.studies.run(
+        answer, await service.bodies.form(request, ["recording"], ["request", "aois", "scroll"])
+    )

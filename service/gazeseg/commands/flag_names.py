@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import shlex
 from collections.abc import Callable
 
 from gazeseg.errors import GazesegError
@@ -13,12 +14,13 @@ def with_flags(text: str) -> str:
     if text.startswith("--study:"):  # that file has the fields
         return text
     text = text.replace("`per_stimulus`", "the image's name, as in --drop photo.jpg:3")
+    text = re.sub(r"`columns\.(\w+=[^`]*)`", lambda pair: f"--column {shlex.quote(pair[1])}", text)
     text = re.sub(r"`columns\.(\w+)`", r"--column \1=NAME", text)
     text = re.sub(r"^columns\.(\w+)\S*:", r"--column \1:", text)
     text = re.sub(r"^(?:edits|per_stimulus\..+?)\.(add|merge|drop|name)\S*:", r"--\1:", text)
     for pattern in (
         r"`(?:viewing\.)?([a-z_]+)`",
-        r"^(?:frame\.|viewing\.)?(aois|stimuli|correct_drift|class_map|model|screen|image_rect)(?=:)",
+        r"^(?:frame\.|viewing\.)?(aois|stimuli|correct_drift|class_map|model|screen|image_rect|fixed_regions)(?=:)",
         r"(?<!\S)(monitor_diagonal_(?:in|cm)|distance_(?:in|cm)|pixels_per_degree|accuracy_deg)\b",
     ):
         text = re.sub(pattern, lambda field: "--" + field[1].replace("_", "-"), text)

@@ -20,9 +20,14 @@ def run_command(parser: argparse.ArgumentParser) -> None:
         configure_logging(load_settings().log_format, is_service=getattr(options, "is_service", False))
         options.command(options)
     except (GazesegError, OSError) as error:
-        sys.exit(f"{parser.prog}: {error}")
+        sys.exit(f"{parser.prog}: {printable(str(error))}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def printable(text: str) -> str:
+    """Names from a user's files must not steer the terminal."""
+    return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
 
 
 def positive(kind: Callable[[str], float], most: float = math.inf) -> Callable[[str], float]:

@@ -15,7 +15,7 @@ from gazeseg.errors import InvalidRequest
 from gazeseg.gaze.frames import Offset, Size
 from gazeseg.masks.formats import decode_rle, encode_mask
 from gazeseg.masks.mask import Mask
-from gazeseg.names import key_of
+from gazeseg.names import best_matches
 from gazeseg.request import parse, parse_json
 
 FORMAT_VERSION = 1
@@ -103,7 +103,8 @@ class AoiFile(BaseModel):
 
     def images_called(self, stimulus: str) -> list[CocoImage]:
         exact = [image for image in self.images if image.file_name == stimulus]
-        return exact or [image for image in self.images if key_of(image.file_name) == key_of(stimulus)]
+        names = best_matches(stimulus, (image.file_name for image in self.images))
+        return exact or [image for image in self.images if image.file_name in names]
 
     def _image(self, stimulus: str | None, size: Size) -> CocoImage:
         images = self.images if stimulus is None else self.images_called(stimulus)

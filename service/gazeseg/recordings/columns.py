@@ -1,21 +1,81 @@
 """Small steps that the table readers share."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
-from gazeseg.recordings.trial import Rows, fixation_rows, sample_rows
+from gazeseg.errors import InvalidRecording
+from gazeseg.names import MEDIA_FILE
+from gazeseg.recordings.rows import Rows, rows_of
+from gazeseg.recordings.table import Places, Table
+from gazeseg.recordings.units import MS_PER_UNIT, UNIT, unit_in
+
+SCROLL = ("scroll_x", "scroll_y")
+PARTICIPANT = "(participant|subject|subj|sub|observer|viewer|respondent)(id|name|nr|no|num|number|code)?|pid|ppt"
+TRIAL = "trial(id|index|idx|name|nr|no|n|num|number)?"
+STIMULUS = "(stimulus|stimuli|stim|image|img|picture|media)(id|name|file|filename|path)?"
+TIME = f"(t|time|timestamp){UNIT}"
+SCROLL_X = "(page|window)?(scroll(offset|position|pos)?(x|left)|pagexoffset|xscroll|horizontalscroll)(px)?"
+SCROLL_Y = "(page|window)?(scroll(offset|position|pos)?(y|top)?|pageyoffset|yscroll|verticalscroll)(px)?"
+_MOST_VARIABLES = 200
 
 
-def fixations_in(frame: pl.DataFrame, start: str = "t", duration: str = "duration", x: str = "x", y: str = "y") -> Rows:
-    return fixation_rows(frame.select(start, duration, x, y).cast(pl.Float64).to_numpy(writable=True))
+def fixations_in(frame: pl.DataFrame, start: str = "t", x: str = "x", y: str = "y") -> Rows:
+    """With `duration`, and `end` if there is one."""
+    ends = {"end_ms": "end"} if "end" in frame else {}
+    return _rows(frame, start_ms=start, duration_ms="duration", x=x, y=y, **ends)
 
 
 def samples_in(frame: pl.DataFrame) -> Rows:
-    """From the columns `t`, `x` and `y`."""
-    return sample_rows(frame.select("t", "x", "y").cast(pl.Float64).to_numpy(writable=True))
+    return _rows(frame, t_ms="t", x="x", y="y")
+
+
+def _rows(frame: pl.DataFrame, **names: str) -> Rows:
+    columns = {name: frame[column] for name, column in names.items()}
+    if any(name in frame and frame[name].null_count() < len(frame) for name in SCROLL):
+        # Some logs give the scroll only where it changes.
+        columns |= {name: frame[name].fill_null(strategy="forward").fill_null(0) for name in SCROLL}
+    return rows_of(**{name: values.cast(pl.Float64).to_numpy() for name, values in columns.items()})
+
+
+def scroll_columns(table: Table) -> Places:
+    return {"scroll_x": table.role("scroll_x", SCROLL_X), "scroll_y": table.role("scroll_y", SCROLL_Y)}
+
+
+def ms_per_unit(table: Table, place: int | None, usual: str) -> float:
+    """For a format whose column has a `usual` unit, unless its name gives another."""
+    return MS_PER_UNIT[(None if place is None else unit_in(table.header[place])) or usual]
+
+
+def stimulus_column(table: Table, *patterns: str) -> int | None:
+    """A variable has whatever name the experiment gave it, so it may be known only by its values."""
+    if (place := table.role("stimulus", *patterns)) is not None or "stimulus" in table.reading.options.columns:
+        return place
+    images = {}
+    for place in range(len(table.header)):
+        values = table.first_values(place)
+        if sum(bool(MEDIA_FILE.search(value)) for value in values) > len(values) / 2:
+            images[tuple(values)] = place
+    if len(images) > 1:
+        raise several_stimuli("columns", [table.header[place] for place in images.values()])
+    return table.take("stimulus", next(iter(images.values()), None))
+
+
+def several_stimuli(what: str, names: Sequence[str]) -> InvalidRecording:
+    choices = " or ".join(f"`columns.stimulus={name.strip()}`" for name in names[:10])
+    return InvalidRecording(f"several {what} name images, so say which is the stimulus: pass {choices}")
+
+
+def variable_columns(table: Table, *taken: Places) -> Places:
+    """The further columns that could be the same all through a trial, under names that no other column has."""
+    used = {place for places in taken for place in places.values()}
+    found = {}
+    for place, title in enumerate(table.header):
+        values = table.first_values(place)
+        if place not in used and title.strip() and len(set(values)) <= max(len(values) / 2, 5):
+            found[f"variable {place}"] = place
+    return dict(list(found.items())[:_MOST_VARIABLES])
 
 
 def groups(frame: pl.DataFrame, *keys: str) -> Iterator[tuple[tuple[Any, ...], pl.DataFrame]]:
@@ -28,29 +88,24 @@ def first(frame: pl.DataFrame, column: str) -> Any:
     return values[0] if len(values) else None
 
 
-def all_known(frame: pl.DataFrame, *columns: str) -> list[Any] | None:
-    values = [first(frame, column) for column in columns]
-    return None if None in values else values
+def lower(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String).str.to_lowercase()
 
 
 def is_false(column: str) -> pl.Expr:
     """In the languages in which spreadsheets most often rewrite it."""
-    words = ["false", "0", "0.0", "0,0", "no", "falsch", "faux", "falso", "onwaar"]
-    return pl.col(column).cast(pl.String).str.to_lowercase().is_in(words).fill_null(False)
+    return lower(column).is_in(["false", "0", "0.0", "0,0", "no", "falsch", "faux", "falso", "onwaar"]).fill_null(False)
 
 
-def lost_where(condition: pl.Expr) -> list[pl.Expr]:
-    return [pl.when(~condition.fill_null(False)).then(pl.col(axis)).alias(axis) for axis in "xy"]
+def lost_where(condition: pl.Expr, *names: str) -> list[pl.Expr]:
+    return [pl.when(~condition.fill_null(False)).then(pl.col(name)).alias(name) for name in names or "xy"]
 
 
-def unit_in(name: str) -> str | None:
-    """The unit that ends a column's plain name."""
-    for unit, pattern in (
-        ("ms", "ms|msec|millis|milliseconds"),
-        ("us", "us|usec|microseconds"),
-        ("ns", "ns|nanoseconds"),
-        ("s", "s|sec|secs|seconds"),
-    ):
-        if re.search(f"(?:^t|time|stamp|start|end|onset|duration|dur)(?:{pattern})$", name):
-            return unit
-    return None
+def lost_at(marker: float, x: str = "x", y: str = "y") -> list[pl.Expr]:
+    """Some trackers write one number for both coordinates of a lost eye."""
+    return lost_where((pl.col(x) == marker) & (pl.col(y) == marker), x, y)
+
+
+def between_eyes() -> list[pl.Expr]:
+    """`x` and `y` from `left_x`, `right_x` and so on, where either eye may be lost."""
+    return [pl.mean_horizontal(f"left_{axis}", f"right_{axis}").alias(axis) for axis in "xy"]

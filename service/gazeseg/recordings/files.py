@@ -10,17 +10,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-import polars as pl
 from charset_normalizer import from_bytes
 
-from gazeseg.errors import TooLarge
-from gazeseg.recordings.trial import InvalidRecording
+from gazeseg.errors import NoRecording, TooLarge
+from gazeseg.recordings import workbook
 
 _HEAD_BYTES = 2**20
 # Gaze packs about ten to one.
 _MOST_PACKING = 100
 # A user's own files may be of any size, but a server must bound what one request can cost it.
-_UPLOAD_LIMITS = {"unpacked bytes": 400_000_000, "rows": 3_000_000, "trials": 10_000, "fixations": 200_000}
+_UPLOAD_LIMITS = {
+    "unpacked bytes": 400_000_000,
+    "spreadsheet cells": 10_000_000,
+    "rows": 3_000_000,
+    "messages": 500_000,
+    "trials": 10_000,
+    "fixations": 200_000,
+    "trials times AOIs": 250_000,
+}
 
 
 @dataclass
@@ -29,6 +36,7 @@ class File:
 
     path: Path
     data: bytes | None = None
+    is_from_folder: bool = False  # the user named the folder, and not this file
 
     @cached_property
     def head(self) -> list[str]:
@@ -36,13 +44,10 @@ class File:
         with self.text() as text:
             return text.read(_HEAD_BYTES).split("\n")[:500]
 
-    @property
-    def participant(self) -> str:
-        """For formats that name none: the file's name, or its folder's where every export has the same names."""
-        name = self.path.name.split(".")[0]
-        if self.data is None and name.casefold() in ("fixations", "gaze", "samples", "data", "export"):
-            return self.path.resolve().parent.name
-        return name
+    def forget(self) -> None:
+        """Lets go of what was kept while reading."""
+        for name in ("head", "_first_sheet"):
+            self.__dict__.pop(name, None)
 
     def check_size(self, what: str, count: int) -> None:
         if self.data is not None and count > _UPLOAD_LIMITS[what]:
@@ -61,8 +66,9 @@ class File:
                 matches, key=lambda match: (match.chaos > 0.2, match.encoding == "cp1252", match.chaos), default=None
             )
             if match is None:
-                raise InvalidRecording(
-                    "it is not text. Convert a tracker's own file with its software, as edf2asc does"
+                raise NoRecording(
+                    "it is not text. Convert a tracker's own file with its software, as edf2asc does, "
+                    "and save an old Excel workbook as XLSX"
                 )
             yield io.TextIOWrapper(stream, "utf_8_sig" if match.encoding == "utf_8" else match.encoding, "replace")
 
@@ -94,9 +100,9 @@ class File:
     def _first_sheet(self) -> bytes:
         source = self.path.read_bytes() if self.data is None else self.data
         with zipfile.ZipFile(io.BytesIO(source)) as archive:
-            self._check_packing(len(source), sum(entry.file_size for entry in archive.infolist()))
-        try:
-            sheet = pl.read_excel(source, has_header=False, infer_schema_length=0, drop_empty_rows=False)
-        except Exception:
-            raise InvalidRecording("it is a ZIP archive, but no XLSX workbook with data: unpack it first") from None
-        return sheet.write_csv(separator="\t", include_header=False).encode()
+            unpacked = sum(entry.file_size for entry in archive.infolist())
+            self._check_packing(len(source), unpacked)
+            size = workbook.measure(archive)
+        self.check_size("spreadsheet cells", size.cells)
+        self._check_packing(max(len(source), unpacked), size.characters)
+        return workbook.sheet_as_text(source)

@@ -1,13 +1,18 @@
 """A table's numbers, with a point or a comma for decimals. Where a mark could mean thousands, it does not guess."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from gazeseg.recordings.trial import InvalidRecording
+from gazeseg.errors import InvalidRecording
 
-_MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "?"]
-_LIKE_THOUSANDS = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
+MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "?"]
+_LIKE_THOUSANDS = r"^[-−]?[1-9]\d{0,2}[.,]\d{3}$"
+_GROUPED = r"^[-−]?\d{1,3}([.,'’\s]\d{3})+([.,]\d+)?$"  # noqa: RUF001
+_ADVICE = "save the file without thousands separators"
+_MOST_PIXELS = 30_000
 
 
 @dataclass
@@ -15,33 +20,56 @@ class NumberColumn:
     """Converts a piece of the column at a time, and keeps what it has seen of the marks."""
 
     title: str
-    _has_decimals: bool = False
-    _has_commas: bool = False
-    _largest_marked: float = 0
-    _largest_whole: float | None = None
+    is_position: bool
+    decimal_marks: set[str] = field(default_factory=set)  # in a number where it can mean nothing else
+    _doubtful_marks: set[str] = field(default_factory=set)
+    _least_marked: float = math.inf
+    _largest_whole: float = 0
+    _has_padding: bool = False  # a mark's last digit is 0
 
     def convert(self, text: pl.Series, lines: pl.Series) -> pl.Series:
+        values = text.cast(pl.Int64, strict=False)
+        self._note_whole(values)
+        if values.null_count() == text.null_count():
+            return values.cast(pl.Float64)
         values = text.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64, strict=False)
         unread = values.is_null() & text.is_not_null()
-        if len(wrong := lines.filter(unread).filter(~text.filter(unread).str.to_lowercase().is_in(_MISSING))):
+        is_wrong = ~text.filter(unread).str.to_lowercase().is_in(MISSING)
+        if is_wrong.any():
             # The value is not quoted: it may be gaze, or something that a participant typed.
-            raise InvalidRecording(f"line {wrong[0]}: the column {self.title!r} should hold a plain number")
+            problem = (
+                f"line {lines.filter(unread).filter(is_wrong)[0]}: the column {self.title!r} should hold a plain number"
+            )
+            is_grouped = text.filter(unread).filter(is_wrong).str.contains(_GROUPED)[0]
+            raise InvalidRecording(f"{problem}: {_ADVICE}" if is_grouped else problem)
         values = values.set(~values.is_finite().fill_null(True), None)
-        if not self._has_decimals:
-            is_marked = text.str.contains("[.,]") & values.is_not_null()
-            marked, whole = text.filter(is_marked), values.filter(~is_marked).drop_nulls().abs().to_numpy()
-            self._has_decimals = not marked.str.contains(_LIKE_THOUSANDS).all()
-            self._has_commas |= marked.str.contains(",", literal=True).any()
-            self._largest_marked = values.filter(is_marked).abs().to_numpy().max(initial=self._largest_marked)
-            self._largest_whole = whole.max(initial=self._largest_whole or 0) if len(whole) else self._largest_whole
+        for mark in {".", ","} - self.decimal_marks:
+            is_marked = text.str.contains(mark, literal=True) & values.is_not_null()
+            if is_marked.any():
+                self._note_marked(mark, text.filter(is_marked), values.filter(is_marked))
         return values
 
-    def check_separators(self, separator: str) -> None:
-        """Three digits after every mark are suspect beside larger whole numbers, or where the mark needed quotes."""
-        if self._has_decimals or not self._largest_marked:
+    def _note_whole(self, values: pl.Series) -> None:
+        if self._largest_whole < 1000:
+            self._largest_whole = values.drop_nulls().cast(float).abs().to_numpy().max(initial=self._largest_whole)
+
+    def _note_marked(self, mark: str, text: pl.Series, values: pl.Series) -> None:
+        sizes = values.abs().to_numpy()
+        if not text.str.contains(_LIKE_THOUSANDS).all() or (self.is_position and 1000 * sizes.min() > _MOST_PIXELS):
+            self.decimal_marks.add(mark)
             return
-        if (self._has_commas and separator == ",") or self._largest_marked < (self._largest_whole or 0) < 1000:
-            raise InvalidRecording(
-                f"a mark in the column {self.title!r} could mean decimals or thousands: "
-                "save the file without thousands separators"
+        self._doubtful_marks.add(mark)
+        self._least_marked = min(self._least_marked, sizes.min())
+        self._has_padding |= text.str.ends_with("0").any()
+
+    def check_marks(self, separator: str, decimal_marks: Collection[str]) -> None:
+        """`decimal_marks` are those of the whole table, in which no mark can have both meanings."""
+        for mark in self._doubtful_marks.difference(decimal_marks):
+            # With separators, every whole number is under 1,000, and comes with no padding like that of 1.500.
+            fits_the_whole_numbers = 0 < self._largest_whole < 1000 and (
+                self._has_padding or self._least_marked < self._largest_whole
             )
+            if decimal_marks or mark == separator or self.is_position or fits_the_whole_numbers:
+                raise InvalidRecording(
+                    f"a mark in the column {self.title!r} could mean decimals or thousands: {_ADVICE}"
+                )

@@ -6,11 +6,19 @@ from pydantic import Field
 
 from gazeseg.request import Body
 
-Role = Literal["participant", "trial", "stimulus", "x", "y", "time", "start", "end", "duration", "onset"]
+Role = Literal[
+    "participant", "trial", "stimulus", "x", "y", "time", "start", "end", "duration", "onset", "stimulus_end", "event",
+    "eye", "scroll_x", "scroll_y",
+]  # fmt: skip
 
 
 class ReadOptions(Body):
-    columns: dict[Role, str] = Field({}, description="A table's own names for its columns.")
+    columns: dict[Role, str] = Field(
+        {}, description="A file's own names for its columns or variables. An empty name means that none has the role."
+    )
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
-    onset_message: str | None = Field(None, description="In an ASC file, the text that marks the stimulus's onset.")
+    onset_message: str | None = Field(None, description="Text of the message that marks the stimulus's onset.")
+    end_message: str | None = Field(None, description="Text of the message that marks its end.")
+    origin: Literal["top-left", "bottom-left", "center"] | None = None
     detect: bool = Field(False, description="Run our detector even where the tracker's software found fixations.")
+    skip_missing: bool = Field(False, description="Leave out the trials that have no image, or were not recorded.")

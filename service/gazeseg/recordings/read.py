@@ -1,81 +1,148 @@
-"""Finds a file's reader by its content."""
+"""From a file to its trials: finds its reader by its content, checks what that gives, and cuts it."""
 
 import gzip
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 
 import numpy as np
 
-from gazeseg.errors import TooLarge
-from gazeseg.recordings import (
+from gazeseg.errors import InvalidRecording, NoRecording, TooLarge
+from gazeseg.recordings import folders
+from gazeseg.recordings.formats import (
     bids,
     eyelink_asc,
     eyelink_report,
     gazepoint,
+    imotions,
     jspsych,
     plain_table,
     pupil_cloud,
     pupil_core,
-    smi,
-    tobii,
+    scroll_log,
+    smi_events,
+    smi_samples,
+    smi_tables,
+    tobii_pro_lab,
+    tobii_studio,
 )
-from gazeseg.recordings.files import File
-from gazeseg.recordings.options import ReadOptions
+from gazeseg.recordings.reading import Reading
+from gazeseg.recordings.rows import with_columns
+from gazeseg.recordings.sense import check_file, sensible
 from gazeseg.recordings.table import Table
-from gazeseg.recordings.trial import InvalidRecording, Trial, points_of
+from gazeseg.recordings.timeline import Timeline, cut
 
-_TABLE_READERS = (tobii, eyelink_report, pupil_core, pupil_cloud, gazepoint, smi, jspsych, plain_table)
+_TABLE_READERS = (
+    tobii_studio,
+    tobii_pro_lab,
+    imotions,
+    eyelink_report,
+    pupil_core,
+    pupil_cloud,
+    gazepoint,
+    smi_events,
+    smi_samples,
+    smi_tables,
+    jspsych,
+    plain_table,
+)
 
 
-def read_recording(file: File, options: ReadOptions) -> list[Trial]:
-    """Gives no trials for a file that comes with an export but holds no gaze, such as a sidecar or a list of blinks."""
+def read_recording(reading: Reading) -> Reading:
+    """Fills it in. A file that holds no gaze is passed over if it was in a folder, or usually comes with an export."""
+    file = reading.file
     try:
-        title, trials = _open(file, options)
-        finished = []
-        for trial in trials:
-            finished.append(_finish(trial, file, title, options))
-            file.check_size("trials", len(finished))
-        file.check_size("fixations", sum(len(trial.fixations) for trial in finished if trial.fixations is not None))
-        if title and not finished:
-            raise InvalidRecording("it holds no gaze")
+        if not folders.is_never_gaze(file):
+            _take(_open(reading), reading)
+    except NoRecording as error:
+        reading.format = ""
+        if not (file.is_from_folder or folders.is_companion(file)):
+            raise NoRecording(f"{file.path}: {error}") from None
+        reading.passed_over = "" if folders.is_companion(file) else str(error)
     except (InvalidRecording, TooLarge) as error:
         raise type(error)(f"{file.path}: {error}") from None
     except (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
         raise InvalidRecording(f"{file.path}: it is truncated or damaged ({error})") from None
-    return finished
+    finally:
+        file.forget()
+    return reading
 
 
-def _open(file: File, options: ReadOptions) -> tuple[str, Iterator[Trial]]:
+def _open(reading: Reading) -> Iterator[Timeline]:
+    file = reading.file
     if bids.recognises(file):
-        return bids.TITLE, bids.read(file, options)
+        reading.format = bids.TITLE
+        return bids.read(reading)
     if jspsych.is_json(file):
-        return jspsych.TITLE, jspsych.read_json(file, options)
+        reading.format = jspsych.TITLE
+        return jspsych.read_json(reading)
     if eyelink_asc.recognises(file):
-        return eyelink_asc.TITLE, eyelink_asc.read(file, options)
-    tables = list(Table.candidates(file))
+        reading.format = eyelink_asc.TITLE
+        return eyelink_asc.read(reading)
+    tables = list(Table.candidates(reading))
     for reader in _TABLE_READERS:
-        for table in tables:
-            if reader.recognises(table, options):
-                return reader.TITLE, reader.read(table, options)
-    if "".join(file.head).lstrip().startswith("{") or any(table.has("blinkid|saccadeid") for table in tables):
-        return "", iter(())
+        for table in filter(reader.recognises, tables):
+            if reader is plain_table and folders.holds_other_points(file):
+                raise NoRecording("by its name, its points are not gaze. If they are, name the file itself")
+            reading.format = reader.TITLE
+            table.list_columns()
+            return reader.read(table)
+    for table in filter(scroll_log.recognises, tables):
+        reading.format = scroll_log.TITLE
+        table.list_columns()
+        scroll_log.read(table)
+        return iter(())
     if not "".join(file.head).strip():
-        raise InvalidRecording("it is empty")
-    raise InvalidRecording(
+        raise NoRecording("it is empty")
+    if "".join(file.head[:5]).lstrip().startswith("{") or any(table.has("blinkid|saccadeid") for table in tables):
+        return iter(())
+    if headers := [table for table in tables if not any(re.fullmatch(r"[-\d.,\s]+", title) for title in table.header)]:
+        max(headers, key=lambda table: len(table.header)).list_columns()
+    raise NoRecording(
         "its format is not known. For a table of your own, name its columns with `columns.x`, `columns.y` and so on"
     )
 
 
-def _finish(trial: Trial, file: File, title: str, options: ReadOptions) -> Trial:
-    trial.file, trial.format = str(file.path), title
-    if trial.samples is not None:
-        trial.samples = trial.samples[np.isfinite(trial.samples["t_ms"])]
-        trial.lost_share = float(np.isnan(points_of(trial.samples)).any(1).mean()) if len(trial.samples) else 1
-        if trial.fixations is not None and not options.detect:
-            trial.samples = None  # they are most of the memory
-    if trial.fixations is not None and not (trial.fixations["duration_ms"] >= 0).all():
-        raise InvalidRecording(
-            f"participant {trial.participant}, trial {trial.name}: a fixation's duration is missing or negative"
+def _take(timelines: Iterator[Timeline], reading: Reading) -> None:
+    file, options = reading.file, reading.options
+    has_gaze, fixations_kept, samples_kept = False, 0, 0
+    for timeline in timelines:
+        has_gaze = has_gaze or timeline.fixations is not None or timeline.samples is not None
+        reading.participants.add(timeline.participant or "")
+        file.check_size("fixations", reading.fixations + (0 if timeline.fixations is None else len(timeline.fixations)))
+        timeline = sensible(timeline, reading)
+        if timeline.fixations is not None:
+            numbers = reading.fixations + np.arange(len(timeline.fixations))
+            timeline.fixations = with_columns(timeline.fixations, number=numbers)
+            reading.fixations += len(numbers)
+        reading.samples += 0 if timeline.samples is None else len(timeline.samples)
+        for trial in cut(timeline, str(file.path), reading.format):
+            if trial.fixations is not None and not options.detect:
+                trial.samples = None  # they are most of the memory
+            if options.columns.get("stimulus") == "":
+                trial.stimulus = None
+            reading.trials.append(trial)
+            reading.add_variables(trial.showing.variables)
+            fixations_kept += 0 if trial.fixations is None else len(trial.fixations)
+            samples_kept += 0 if trial.samples is None else len(trial.samples)
+            for what, count in (("trials", len(reading.trials)), ("fixations", fixations_kept), ("rows", samples_kept)):
+                file.check_size(what, count)
+    if reading.format in ("", scroll_log.TITLE):
+        return
+    if not has_gaze:
+        raise InvalidRecording("it holds no gaze")
+    check_file(reading)
+    for role, name in options.columns.items():
+        if name and role not in reading.roles:
+            reading.note(f"its format has no use for `columns.{role}={name}`")
+    if unused := [name for name in reading.ignored_columns if "scroll" in name.casefold()]:
+        _ask_about_scrolling(unused[0], reading)
+
+
+def _ask_about_scrolling(column: str, reading: Reading) -> None:
+    if "scroll_y" not in reading.roles and "scroll_y" not in reading.options.columns:
+        reading.note(
+            f"its column {column!r} is ignored. If that is how far the page was scrolled, "
+            "name it with `columns.scroll_y`"
         )
-    return trial

@@ -1,7 +1,6 @@
 """One study, from its files to its results."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -15,21 +14,25 @@ from tqdm import tqdm
 from gazeseg.core.aoi_file import AoiFile, empty_aois
 from gazeseg.core.scene import Scene
 from gazeseg.core.view import View
-from gazeseg.errors import InvalidImage, InvalidRequest, TooLarge
-from gazeseg.names import key_of
+from gazeseg.errors import InvalidImage, InvalidRecording, InvalidRequest, TooLarge
+from gazeseg.names import parse_name
 from gazeseg.recordings.files import File
+from gazeseg.recordings.folders import files_of
 from gazeseg.recordings.read import read_recording
-from gazeseg.recordings.trial import InvalidRecording, Trial
+from gazeseg.recordings.reading import Reading
 from gazeseg.request import parse
 from gazeseg.segmenter import Segmenter
+from gazeseg.study.accounts import Accounts, notes_on_accounts
 from gazeseg.study.drift import drift_rows, estimate_drifts, recording_of
 from gazeseg.study.edits import check_titles, edit_aois
+from gazeseg.study.entries import Entries
+from gazeseg.study.loading import notes_on_files, trials_of
 from gazeseg.study.measures import Analysed, tables_of
-from gazeseg.study.options import StudyOptions
-from gazeseg.study.repeats import without_repeats
+from gazeseg.study.options import Edits, StudyOptions
+from gazeseg.study.placing import check_units
 from gazeseg.study.results import Results
 from gazeseg.study.scanpaths import Scanpath, pooled_points, scanpath_of, typical_scale
-from gazeseg.study.stimuli import Stimulus, edits_for, find_stimuli, match_stimuli
+from gazeseg.study.stimuli import Stimulus, find_stimuli, match_stimuli
 
 PathLike = str | os.PathLike[str]
 
@@ -43,9 +46,9 @@ def analyze(
     progress: bool = False,
     **options: Any,
 ) -> Results:
-    """`stimuli` is an image or a folder, and `aois` a COCO file to use in place of finding any.
+    """`recordings` are files or folders, and `stimuli` is an image or a folder.
 
-    `options` are those of a study file, such as `screen=(1920, 1080)`.
+    `aois` is a COCO file to use in place of finding any. `options` are those of a study file, such as `screen`.
     """
     paths = [Path(recordings)] if isinstance(recordings, str | os.PathLike) else [Path(path) for path in recordings]
     parsed, found = parse(StudyOptions, options), find_stimuli(stimuli)
@@ -53,7 +56,7 @@ def analyze(
     with nullcontext(segmenter) if segmenter else Segmenter(model=parsed.model) as segmenter:
         if parsed.model and segmenter.settings.model == parsed.model:
             parsed.model = None  # it may be a folder, and is the default now
-        return run_study([File(path) for path in paths], found, given, parsed, segmenter, progress)
+        return run_study(files_of(paths), found, given, parsed, segmenter, progress)
 
 
 def run_study(
@@ -65,17 +68,22 @@ def run_study(
     progress: bool,
 ) -> Results:
     notes: list[str] = []
-    trials = []
     with_progress = partial(tqdm, disable=not progress, delay=1)
-    for file in with_progress(sorted(files, key=lambda file: str(file.path)), "reading", unit="file"):
-        read = read_recording(file, options)
-        if not read:
-            notes.append(f"{file.path} holds no gaze, and is not used")
-        trials += read
+    readings = [read_recording(Reading(file, options)) for file in with_progress(files, "reading", unit="file")]
+    accounts, entries = Accounts(readings), Entries(options)
+    trials = trials_of(readings, options, accounts, notes)
     if not trials:
-        raise InvalidRecording("none of the recordings holds gaze")
-    matched = match_stimuli(without_repeats(trials, notes), stimuli, options, notes)
-    _check_names(options, matched, {trial.participant for trial in trials}, notes)
+        raise InvalidRecording(
+            "; ".join(["none of the recordings holds gaze on a stimulus", *notes_on_files(readings)[:3]])
+        )
+    matched = match_stimuli(trials, stimuli, options, entries, accounts, notes)
+    shown = [trial for own in matched.values() for trial in own]
+    check_units(shown, options)
+    called = {stimulus.name: {trial.stimulus for trial in own if trial.stimulus} for stimulus, own in matched.items()}
+    edits = entries.edits(called, notes)
+    participants = {name for reading in readings for name in reading.participants if name}
+    if unknown := sorted(options.per_participant.keys() - participants):
+        raise InvalidRequest(f"per_participant: no recording has {unknown[0]}")
     bundle = segmenter.catalogue.find(options.model)
 
     def each_stimulus(task: str, encode: bool) -> Iterator[tuple[Stimulus, View, list[Scanpath]]]:
@@ -87,12 +95,16 @@ def run_study(
                     image = segmenter.engine.add_image(data, bundle) if encode else segmenter.engine.keep_image(data)
                 except (InvalidImage, TooLarge) as error:
                     raise type(error)(f"{stimulus.source}: {error}") from None
-            scanpaths = [scanpath_of(trial, stimulus.name, image.size, options, notes) for trial in own]
+            scanpaths = [
+                scanpath_of(
+                    trial, stimulus.name, image.size, options, entries.place_for(trial.stimulus, stimulus.name), notes
+                )
+                for trial in own
+            ]
             yield stimulus, View(segmenter.engine, bundle, image, typical_scale(scanpaths)), scanpaths
 
     drifts = {}
     if options.correct_drift:
-        shown = [trial for own in matched.values() for trial in own]
         drifts = estimate_drifts(shown, ((view, own) for _, view, own in each_stimulus("drift", encode=True)))
     analysed = []
     for stimulus, view, scanpaths in each_stimulus("analysing", encode=given is None):
@@ -100,15 +112,21 @@ def run_study(
             if drift := drifts.get(recording_of(scanpath.trial)):
                 scanpath.take_off(drift)
         view = replace(view, scale=typical_scale(scanpaths))
-        scene = _scene_of(stimulus, view, scanpaths, given, options, notes)
+        scene = _scene_of(stimulus, view, scanpaths, given, edits[stimulus.name], notes)
+        files[0].check_size("trials times AOIs", len(scanpaths) * len(scene.visible))
         _assign(scanpaths, scene)
         analysed.append(Analysed(stimulus, replace(view.image, data=None), scene.visible, scanpaths))
 
     scanpaths = [scanpath for each in analysed for scanpath in each.scanpaths]
     tables = tables_of(analysed)
+    for scanpath in scanpaths:
+        scanpath.enter_in(accounts)
+    tables["files"] = list(accounts.rows())
     if options.correct_drift:
         tables["drift"] = drift_rows(scanpaths, notes)
-    notes = [*_wrong_frames(scanpaths), *dict.fromkeys(notes + _notes_on(trials, scanpaths))]
+    unseen = participants - {scanpath.trial.participant for scanpath in scanpaths if len(scanpath.fixations)}
+    notes += [f"participant {who} has no fixations on any of the images" for who in sorted(unseen)]
+    notes = list(dict.fromkeys(notes_on_accounts(tables["files"]) + notes + notes_on_files(readings)))
     source = "read from a COCO file" if given else f"labelled by the model {bundle.name}, version {bundle.version}"
     inputs = [file.path for file in files]
     return Results(analysed, tables, notes, options, source, inputs, segmenter.engine)
@@ -119,16 +137,17 @@ def _scene_of(
     view: View,
     scanpaths: Sequence[Scanpath],
     given: AoiFile | None,
-    options: StudyOptions,
+    edits: Edits,
     notes: list[str],
 ) -> Scene:
     if given:
+        _check_folder(stimulus, given)
         scene = given.scene_of(stimulus.name if stimulus.is_named else None, view.image.size)
     else:
         scene = _find_aois(view, scanpaths)
     own_notes: list[str] = []
     try:
-        if (edits := edits_for([stimulus.name, *(path.trial.stimulus for path in scanpaths)], options)).has_edits:
+        if edits.has_edits:
             scene, own_notes = edit_aois(scene, edits, view)
         check_titles(scene.visible)
     except InvalidRequest as error:
@@ -138,6 +157,17 @@ def _scene_of(
         own_notes.append("it has no AOIs")
     notes += [f"{stimulus.name}: {note}" for note in own_notes]
     return scene
+
+
+def _check_folder(stimulus: Stimulus, given: AoiFile) -> None:
+    """A stimulus has its folder in its name only if it needs that to be told from another."""
+    own = parse_name(stimulus.name)
+    for image in given.images_called(stimulus.name) if own.folders else []:
+        if not own.shared_folders(parse_name(image.file_name)):
+            raise InvalidRequest(
+                f"aois: it has {image.file_name}, but several images have that name. "
+                f"If it is {stimulus.name}, change its file_name to that"
+            )
 
 
 def _find_aois(view: View, scanpaths: Sequence[Scanpath]) -> Scene:
@@ -154,41 +184,3 @@ def _assign(scanpaths: Sequence[Scanpath], scene: Scene) -> None:
     numbers = scene.assign(pooled_points(scanpaths), accuracies)
     for scanpath, own in zip(scanpaths, np.split(numbers, np.cumsum(counts)[:-1]), strict=True):
         scanpath.aois[scanpath.usable] = own
-
-
-def _check_names(
-    options: StudyOptions, matched: dict[Stimulus, list[Trial]], participants: set[str], notes: list[str]
-) -> None:
-    if options.edits.has_edits and len(matched) > 1:
-        raise InvalidRequest("edits: the study has several stimuli, so say which with `per_stimulus`")
-    files = {key_of(stimulus.name) for stimulus in matched}
-    recorded = {key_of(trial.stimulus) for own in matched.values() for trial in own if trial.stimulus}
-    for name, entry in options.per_stimulus.items():
-        if key_of(entry.file or name) in files or key_of(name) in recorded:
-            continue
-        if entry.has_edits:
-            raise InvalidRequest(f"per_stimulus: no trial shows {name}, for which there are edits")
-        notes.append(f"no trial shows {name}, so its entry in per_stimulus is not used")
-    if unknown := sorted(options.per_participant.keys() - participants):
-        raise InvalidRequest(f"per_participant: no recording has {unknown[0]}")
-
-
-def _notes_on(trials: Sequence[Trial], scanpaths: Sequence[Scanpath]) -> list[str]:
-    notes = [f"{scanpath.trial.file}: {note}" for scanpath in scanpaths for note in scanpath.trial.notes]
-    with_fixations = {scanpath.trial.participant for scanpath in scanpaths if len(scanpath.fixations)}
-    for who in sorted({trial.participant for trial in trials} - with_fixations):
-        notes.append(f"participant {who} has no fixations on any of the images")
-    return notes
-
-
-def _wrong_frames(scanpaths: Sequence[Scanpath]) -> list[str]:
-    total, missed = Counter[str](), Counter[str]()
-    for scanpath in scanpaths:
-        total[scanpath.trial.file] += len(scanpath.on_image)
-        missed[scanpath.trial.file] += int((~scanpath.on_image).sum())
-    return [
-        f"{file}: {missed[file]:,} of {count:,} fixations miss the image, so the frame is likely wrong: "
-        "check `screen`, `image_rect`, `units` and `origin`"
-        for file, count in total.items()
-        if missed[file] > count / 2
-    ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gazeseg.core.view import View
 from gazeseg.gaze.drift import SUSPECTED_ERROR_DEG, Drift, DriftEstimator
-from gazeseg.recordings.trial import Trial
+from gazeseg.recordings.timeline import Trial
 from gazeseg.study.measures import Row, row_of
 from gazeseg.study.scanpaths import Scanpath
 

@@ -14,6 +14,7 @@ from gazeseg.core.objects import SceneObject
 from gazeseg.core.visits import Visit, Visits
 from gazeseg.gaze.detector import Fixation
 from gazeseg.images import ImageInfo
+from gazeseg.study import accounts
 from gazeseg.study.scanpaths import Scanpath
 from gazeseg.study.stimuli import Stimulus
 
@@ -44,6 +45,7 @@ COLUMNS = {
         "participant", "trials", "fixations", "off_image", "without_position", "in_an_aoi", "lost_samples_percent",
         "accuracy_deg",
     ),
+    "files": accounts.COLUMNS,
     "drift": ("participant", "file", "recording", "trials", "fixations", "x_deg", "y_deg", "x_px", "y_px"),
 }  # fmt: skip
 
@@ -66,7 +68,7 @@ def tables_of(analysed: Sequence[Analysed]) -> dict[str, list[Row]]:
         for scanpath in each.scanpaths:
             trial = {"participant": scanpath.trial.participant, "trial": scanpath.trial.name}
             trial["stimulus"] = each.stimulus.name
-            fixations, numbers = list(map(Fixation._make, scanpath.fixations.tolist())), scanpath.aois.tolist()
+            fixations, numbers = scanpath.as_fixations(), scanpath.aois.tolist()
             for fixation, number, on_image in zip(fixations, numbers, scanpath.on_image.tolist(), strict=True):
                 tables["fixations"].append(
                     trial | row_of(**fixation._asdict(), aoi=titles.get(number), on_image=on_image)

@@ -10,6 +10,7 @@ from gazeseg.recordings.options import ReadOptions
 from gazeseg.request import Body
 
 Rect = tuple[Offset, Offset, Length, Length]
+Regions = Annotated[list[Rect], Field(max_length=32)]
 
 
 class Edits(Body):
@@ -28,6 +29,7 @@ class Edits(Body):
 class StimulusOptions(Edits):
     file: str | None = Field(None, description="The image's file name, where the recording calls it something else.")
     image_rect: Rect | None = None
+    fixed_regions: Regions | None = None
 
 
 class StudyOptions(ReadOptions):
@@ -36,14 +38,15 @@ class StudyOptions(ReadOptions):
     screen: tuple[Length, Length] | None = None
     image_rect: Rect | None = None
     units: Literal["pixels", "normalized", "height"] | None = None
-    origin: Literal["top-left", "bottom-left", "center"] | None = None
+    fixed_regions: Regions = Field([], description="Parts of the screen that did not scroll, such as a header.")
     # Used in place of what a recording says.
     viewing: Viewing = Viewing()
     per_participant: dict[str, Viewing] = {}
     stimulus_of_trial: dict[str, str] = {}
+    participant_of_file: dict[str, str] = {}
 
     fixed_view: bool = Field(False, description="The scene camera did not move, so its gaze fits a still image.")
-    skip_missing: bool = Field(False, description="Leave out the trials whose stimulus has no image.")
+    ignore_folders: bool = Field(False, description="Stimuli whose names differ only in their folders are one.")
     correct_drift: bool = Field(False, description="Take each recording's estimated offset off its gaze.")
     edits: Edits = Field(Edits(), description="For a study of one stimulus.")
     per_stimulus: dict[str, StimulusOptions] = {}

@@ -17,6 +17,7 @@ from gazeseg.engine import Engine
 from gazeseg.gaze.density import density_map
 from gazeseg.images import read_picture
 from gazeseg.overlay import COLOURS, colour_of, draw_objects, fitted
+from gazeseg.study.accounts import REASONS
 from gazeseg.study.measures import Analysed, Row
 from gazeseg.study.options import StudyOptions
 from gazeseg.study.scanpaths import pooled_points, typical_scale
@@ -49,6 +50,8 @@ def render_report(
         source=source,
         notes=notes,
         quality=tables["quality"],
+        files=tables["files"],
+        reasons=REASONS,
         drift=tables.get("drift"),
         fixation_count=len(tables["fixations"]),
         formats=sorted({scanpath.trial.format for scanpath in scanpaths}),

@@ -5,7 +5,9 @@ import io
 import itertools
 import json
 import os
+import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,7 +21,6 @@ from gazeseg.engine import Engine
 from gazeseg.errors import InvalidRequest
 from gazeseg.images import to_png
 from gazeseg.masks.mask import label_map
-from gazeseg.names import base_name
 from gazeseg.study.measures import COLUMNS, Analysed, Row
 from gazeseg.study.options import StudyOptions
 from gazeseg.study.report import render_report
@@ -31,7 +32,7 @@ _ALWAYS_WRITTEN = (*(f"{name}.csv" for name in COLUMNS if name != "drift"), _AOI
 @dataclass(repr=False)
 class Results:
     stimuli: list[Analysed]
-    # `fixations`, `metrics`, `summary`, `transitions` and `quality`; and with `correct_drift`, `drift`.
+    # `fixations`, `metrics`, `summary`, `transitions`, `quality` and `files`; and with `correct_drift`, `drift`.
     tables: dict[str, list[Row]]
     notes: list[str]  # what was left out or assumed
     _options: StudyOptions
@@ -90,9 +91,17 @@ def check_folder(folder: Path, overwrite: bool, inputs: Sequence[Path], names: S
 
 
 def _label_files(stimuli: Sequence[str]) -> list[str]:
-    names = [base_name(name) for name in stimuli]
-    stems = [Path(name).stem for name in names]
-    return [f"labels/{stem if stems.count(stem) == 1 else name}.png" for name, stem in zip(names, stems, strict=True)]
+    """A name's folders become a part of the file's name."""
+    names = [re.sub(r"[/\\]", "_", name) for name in stimuli]
+    stems = Counter(Path(name).stem.casefold() for name in names)
+    files, taken = [], Counter[str]()
+    for name in names:
+        own = Path(name).stem if stems[Path(name).stem.casefold()] == 1 else name
+        taken[own.casefold()] += 1
+        files.append(
+            f"labels/{own}.png" if taken[own.casefold()] == 1 else f"labels/{own} ({taken[own.casefold()]}).png"
+        )
+    return files
 
 
 def _written_earlier(folder: Path) -> Iterator[Path]:

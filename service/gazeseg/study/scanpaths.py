@@ -3,20 +3,21 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gazeseg.errors import InvalidRequest
-from gazeseg.gaze.detector import Detector
+from gazeseg.gaze.detector import Detector, Fixation
 from gazeseg.gaze.drift import Drift
-from gazeseg.gaze.frames import Frame, Points, Size, lie_on
+from gazeseg.gaze.frames import Points, Size, lie_on
 from gazeseg.gaze.viewing import Scale, Viewing, visual_scale
-from gazeseg.recordings.trial import Rows, Trial, fixation_rows, points_of
+from gazeseg.recordings.rows import Rows, ends_of, fixation_rows, points_of, with_columns
+from gazeseg.recordings.timeline import Trial
 from gazeseg.request import parse
-from gazeseg.study.options import StudyOptions
-from gazeseg.study.stimuli import options_for
+from gazeseg.study.accounts import USED, Accounts
+from gazeseg.study.options import StimulusOptions, StudyOptions
+from gazeseg.study.placing import Placement, placement_of
 
 _SAMPLES_AT_ONCE = 10_000
 
@@ -27,6 +28,7 @@ class Scanpath:
     image: Size
     scale: Scale
     fixations: Rows  # from the onset, and in the image's pixels as they were recorded
+    in_window: NDArray[np.bool_]  # false where a page's window did not show that part of it
     detected: bool
     interval_ms: float  # between samples, where ours found the fixations
     drift: Drift | None = None
@@ -44,8 +46,26 @@ class Scanpath:
         points, self.scale = drift.take_off(self.points, self.scale)
         self._place(points)
 
+    def as_fixations(self) -> list[Fixation]:
+        return list(map(Fixation._make, self.fixations[list(Fixation._fields)].tolist()))
+
+    def enter_in(self, accounts: Accounts) -> None:
+        is_early, is_lost = self.fixations["start_ms"] < 0, np.isnan(self.points).any(1)
+        fates = {
+            USED: self.usable,
+            "before_onset": is_early,
+            "without_position": is_lost & ~is_early,
+            "off_image": ~self.on_image & ~is_lost & ~is_early,
+        }
+        enter = accounts.enter_detected if self.detected else accounts.enter
+        for fate, has_it in fates.items():
+            if has_it.any():
+                enter(self.trial.file, self.fixations[has_it], fate)
+        if self.detected:
+            accounts.leave_out(self.trial, "replaced")
+
     def _place(self, points: Points) -> None:
-        self.points, self.on_image = points, lie_on(points, self.image)
+        self.points, self.on_image = points, lie_on(points, self.image) & self.in_window
         self.usable = self.on_image & ~(self.fixations["start_ms"] < 0)
 
 
@@ -61,42 +81,57 @@ def typical_scale(scanpaths: Sequence[Scanpath]) -> Scale:
     )
 
 
-def scanpath_of(trial: Trial, stimulus: str, image: Size, options: StudyOptions, notes: list[str]) -> Scanpath:
+def scanpath_of(
+    trial: Trial, stimulus: str, image: Size, options: StudyOptions, own: StimulusOptions, notes: list[str]
+) -> Scanpath:
     try:
-        frame = _frame(trial, stimulus, image, options, notes)
+        placement = placement_of(trial, stimulus, image, options, own, notes)
         given = options.viewing.updated(options.per_participant.get(trial.participant, Viewing()))
-        scale = visual_scale(image, _viewing(trial, given), frame)
+        scale = visual_scale(placement.view, _viewing(trial, given), placement.frame)
+        if placement.scrolls and trial.gaze is not None:
+            _check_scroll(trial.gaze, placement, stimulus, image)
     except InvalidRequest as error:
         raise InvalidRequest(f"{trial.file}: {error}") from None
 
     detector = None
     if trial.samples is not None and (options.detect or trial.fixations is None):
         detector = Detector(scale.pixels_per_degree, scale.accuracy_deg)
-        fixations = _detect(_on_image(trial.samples, frame, image), detector)
+        points, in_window = placement.on_image(trial.samples)
+        points[~in_window] = np.nan
+        fixations = _detect(np.column_stack([trial.samples["t_ms"], points]), detector)
+        in_window = np.ones(len(fixations), bool)
     elif trial.fixations is not None:
         if options.detect:
             notes.append(f"{trial.file} has no samples, so its own fixations are used")
-        fixations = _on_image(trial.fixations, frame, image)
+        points, in_window = placement.on_image(trial.fixations)
+        fixations = with_columns(trial.fixations, x=points[:, 0], y=points[:, 1])
     else:
-        fixations = fixation_rows([])
-    _clip_to_onset(fixations, trial.onset_ms)
+        fixations, in_window = fixation_rows([]), np.ones(0, bool)
+    _clip_to_onset(fixations, trial.showing.onset_ms)
     interval_ms = detector.interval_ms if detector else 0
-    return Scanpath(replace(trial, samples=None), image, scale, fixations, detector is not None, interval_ms)
+    return Scanpath(replace(trial, samples=None), image, scale, fixations, in_window, detector is not None, interval_ms)
 
 
 def _viewing(trial: Trial, given: Viewing) -> Viewing:
     """What the user gave replaces what the recording says, before that is checked."""
-    merged = Viewing.model_construct(None, **trial.viewing).updated(given)
+    merged = Viewing.model_construct(None, **trial.showing.viewing).updated(given)
     return parse(Viewing, dict(merged))
 
 
-def _on_image(rows: Rows, frame: Frame, image: Size) -> Rows:
-    moved = rows.copy()
-    moved["x"], moved["y"] = frame.to_image(points_of(rows), image).T
-    return moved
+def _check_scroll(gaze: Rows, placement: Placement, stimulus: str, image: Size) -> None:
+    points, in_window = placement.on_image(gaze)
+    is_scrolled = (gaze["scroll_y"] > 0) & np.isfinite(points).all(1)
+    is_beyond = (points[:, 1] >= image[1]) | (~in_window & (gaze["y"] >= gaze["scroll_y"]))
+    if (gaze["scroll_y"] < -placement.view[1] / 4).sum() > (gaze["scroll_y"] > 0).sum():
+        raise InvalidRequest("its scroll is negative: it should be how far down the page was, in pixels")
+    if is_scrolled.any() and is_beyond[is_scrolled].mean() > 0.5:
+        raise InvalidRequest(
+            f"with its scroll added, most of its gaze lies beyond the window or the end of {stimulus}. That must be a "
+            "picture of the whole page. If its coordinates are on the page already, pass `columns.scroll_y=`"
+        )
 
 
-def _detect(samples: Rows, detector: Detector) -> Rows:
+def _detect(samples: NDArray[np.float64], detector: Detector) -> Rows:
     notices = []
     for start in range(0, len(samples), _SAMPLES_AT_ONCE):
         for t_ms, x, y in samples[start : start + _SAMPLES_AT_ONCE].tolist():
@@ -108,65 +143,7 @@ def _detect(samples: Rows, detector: Detector) -> Rows:
 def _clip_to_onset(fixations: Rows, onset_ms: float) -> None:
     """Counts times from the onset. A fixation that was under way then keeps only its time on the stimulus."""
     fixations["start_ms"] -= onset_ms
-    end_ms = fixations["start_ms"] + fixations["duration_ms"]
+    end_ms = ends_of(fixations)
     under_way = (fixations["start_ms"] < 0) & (end_ms > 0)
     fixations["start_ms"][under_way] = 0
     fixations["duration_ms"][under_way] = end_ms[under_way]
-
-
-def _frame(trial: Trial, stimulus: str, image: Size, options: StudyOptions, notes: list[str]) -> Frame:
-    if trial.space == "camera" and not options.fixed_view:
-        raise InvalidRequest(
-            "its gaze is in a scene camera that moves with the head, so it fits no still image. "
-            "Export gaze on a surface or a reference image, or pass `fixed_view` if the view did not move"
-        )
-    if trial.space == "image":
-        return parse(Frame, trial.frame)
-    flags = options.model_dump(include={"screen", "image_rect", "units", "origin"}, exclude_none=True)
-    fields = flags | trial.frame
-    if trial.image_anchor:
-        x, y, share = trial.image_anchor
-        fields["image_rect"] = (x - share * image[0], y - share * image[1], *image)
-    for name in ("screen", "image_rect"):
-        if name in flags and tuple(fields[name]) != flags[name]:
-            notes.append(f"{trial.file} gives its own {name}, which is used in place of `{name}`")
-    # The recording's own name comes first, since one image may be shown in several places under several names.
-    entries = [entry for entry in options_for([trial.stimulus, stimulus], options) if entry.file or entry.image_rect]
-    if entries and entries[0].image_rect:
-        fields["image_rect"] = entries[0].image_rect
-
-    is_normalised = fields.get("units", "pixels") != "pixels"
-    if (
-        "screen" not in fields
-        and (is_normalised or fields.get("origin", "top-left") != "top-left")
-        and (trial.space == "screen" or "image_rect" in fields)
-    ):
-        raise InvalidRequest(
-            "its gaze is relative to a screen whose size it does not give: pass `screen`, its width and height"
-        )
-    if (
-        "image_rect" not in fields
-        and (trial.space == "screen" or "screen" in fields)
-        and tuple(fields.get("screen", ())) != image
-    ):
-        raise InvalidRequest(
-            f"it does not say where {stimulus} was on the screen: "
-            f"pass `image_rect`, its x, y, width and height{_hint(fields, image)}"
-        )
-    rows = trial.fixations if trial.fixations is not None else trial.samples
-    if (
-        "units" not in fields
-        and rows is not None
-        and 0 < np.nan_to_num(np.abs(points_of(rows))).max(initial=0) <= 2 < min(image)
-    ):
-        raise InvalidRequest(
-            "its coordinates are all below 2: say what they are with `units`: normalized, height or pixels"
-        )
-    return parse(Frame, fields)
-
-
-def _hint(fields: dict[str, Any], image: Size) -> str:
-    if "screen" not in fields:
-        return ""
-    left, top = ((screen - side) / 2 for screen, side in zip(fields["screen"], image, strict=True))
-    return f". Centred at its own size, that is {left:g},{top:g},{image[0]},{image[1]}"

@@ -1,106 +1,174 @@
 """Which image each trial showed."""
 
+import itertools
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from gazeseg.errors import InvalidRequest
 from gazeseg.images import SUFFIXES, ImageInfo
-from gazeseg.names import base_name, key_of
-from gazeseg.recordings.trial import Trial
-from gazeseg.study.options import Edits, StimulusOptions, StudyOptions
+from gazeseg.names import best_matches, is_video, key_of, listed, parse_name
+from gazeseg.recordings.timeline import Trial
+from gazeseg.study.accounts import Accounts
+from gazeseg.study.entries import Entries
+from gazeseg.study.options import StudyOptions
+
+_NAMES_LISTED = 20
+_NAMES_COMPARED = 100
 
 
 @dataclass(frozen=True)
 class Stimulus:
-    name: str
+    name: str  # with its folders, where another image has the same file name
     source: Path | ImageInfo
     is_named: bool = True  # an upload need not be
+    uploaded_as: str = ""  # with any folders
 
-
-def options_for(names: Iterable[str | None], options: StudyOptions) -> list[StimulusOptions]:
-    """The entries of `per_stimulus` under any of these names, the first name's first; then those with such a file."""
-    keys = list(dict.fromkeys(key_of(name) for name in names if name))
-    entries = options.per_stimulus.items()
-    by_name = [entry for key in keys for name, entry in entries if key_of(name) == key]
-    by_file = [entry for name, entry in entries if key_of(name) not in keys and key_of(entry.file or name) in keys]
-    return by_name + by_file
-
-
-def edits_for(names: Iterable[str | None], options: StudyOptions) -> Edits:
-    """All that are meant for one image, wherever they were given, so that they apply in one order."""
-    sources = [*options_for(names, options), options.edits]
-    return Edits(
-        add=[click for edits in sources for click in edits.add],
-        merge=[group for edits in sources for group in edits.merge],
-        drop=[number for edits in sources for number in edits.drop],
-        name={number: name for edits in sources for number, name in edits.name.items()},
-    )
+    @property
+    def path(self) -> str:
+        return self.source.absolute().as_posix() if isinstance(self.source, Path) else self.uploaded_as
 
 
 def find_stimuli(path: str | os.PathLike[str]) -> list[Stimulus] | Stimulus:
     path = Path(path)
     if path.is_dir():
-        files = (file for file in sorted(path.rglob("*")) if _is_picture(file))
-        return [Stimulus(file.name, file) for file in files]
+        files = [file for file in sorted(path.rglob("*")) if _is_picture(file)]
+        uses = Counter(file.name.casefold() for file in files)
+        return [
+            Stimulus(file.relative_to(path).as_posix() if uses[file.name.casefold()] > 1 else file.name, file)
+            for file in files
+        ]
     if not path.is_file():
         raise InvalidRequest(f"stimuli: there is no {path}")
     return Stimulus(path.name, path)
 
 
 def match_stimuli(
-    trials: Sequence[Trial], stimuli: list[Stimulus] | Stimulus, options: StudyOptions, notes: list[str]
+    trials: Sequence[Trial],
+    stimuli: list[Stimulus] | Stimulus,
+    options: StudyOptions,
+    entries: Entries,
+    accounts: Accounts,
+    notes: list[str],
 ) -> dict[Stimulus, list[Trial]]:
-    by_key, named_in = defaultdict(list), defaultdict(set)
-    for stimulus in stimuli if isinstance(stimuli, list) else [stimuli]:
-        by_key[key_of(stimulus.name)].append(stimulus)
-    files = {}  # by the recordings' names for them
-    for trial in trials:
-        trial.stimulus = options.stimulus_of_trial.get(trial.name, trial.stimulus)
-        if trial.stimulus:
-            renamed = (entry.file for entry in options_for([trial.stimulus], options) if entry.file)
-            files[trial.stimulus] = next(renamed, trial.stimulus)
-            named_in[trial.file].add(key_of(files[trial.stimulus]))
-    some_match = any(key in by_key for keys in named_in.values() for key in keys)
+    recorded = dict.fromkeys(trial.stimulus for trial in trials if trial.stimulus)
+    wanted = {name: entries.file_for(name) or name for name in recorded}
+    found = _images_for(wanted, stimuli if isinstance(stimuli, list) else [stimuli])
+    if isinstance(stimuli, Stimulus) and not found and len(set(map(key_of, wanted.values()))) == 1:
+        found = dict.fromkeys(wanted, stimuli)
+        notes.append(f"the recordings name {next(iter(wanted.values()))}, and {stimuli.name} is used for it")
+    if not options.ignore_folders:
+        unrenamed = [trial for trial in trials if trial.stimulus in found and not entries.file_for(trial.stimulus)]
+        found = _one_stimulus_an_image(found, unrenamed)
 
-    matched, missing = defaultdict(list), set()
+    files_with_names = {trial.file for trial in trials if trial.stimulus}
+    matched, missing, unnamed = defaultdict(list), set(), defaultdict(list)
     for trial in trials:
-        if trial.stimulus and (found := by_key.get(key_of(files[trial.stimulus]))):
-            matched[_only(found, files[trial.stimulus])].append(trial)
-        elif not trial.stimulus and named_in[trial.file]:
-            notes.append(f"{trial.file}: trial {trial.name} names no stimulus, and is left out (see stimulus_of_trial)")
-        elif isinstance(stimuli, Stimulus) and len(named_in[trial.file]) <= 1 and not (trial.stimulus and some_match):
+        if trial.stimulus in found:
+            matched[found[trial.stimulus]].append(trial)
+            continue
+        if trial.stimulus:
+            missing.add(wanted[trial.stimulus])
+        elif trial.file in files_with_names:
+            unnamed[trial.file].append(trial.name)
+        elif isinstance(stimuli, Stimulus):
             matched[stimuli].append(trial)
-        elif trial.stimulus:
-            missing.add(base_name(files[trial.stimulus]))
+            continue
         else:
             raise InvalidRequest(
                 f"{trial.file} names no stimulus: give one image as `stimuli`, or pass `columns.stimulus`"
             )
+        accounts.leave_out(trial, "no_image")
+    for file, names in unnamed.items():
+        notes.append(
+            f"{file}: no stimulus is named for trial {listed(names, _NAMES_LISTED)}, left out (see stimulus_of_trial)"
+        )
     if missing:
-        listed = ", ".join(sorted(missing)[:20]) + (f" and {len(missing) - 20} more" if len(missing) > 20 else "")
-        if not matched and isinstance(stimuli, Stimulus) and isinstance(stimuli.source, ImageInfo):
-            raise InvalidRequest(f"the recording shows {listed}: say which of them this image is with `stimulus`")
-        advice = f"there is no image for {listed}: name a folder that has them as `stimuli`"
-        if not matched:
-            raise InvalidRequest(advice)
-        if not options.skip_missing and isinstance(stimuli, list):
-            raise InvalidRequest(f"{advice}, or pass `skip_missing`")
-        notes.append(f"there is no image for {listed}, so those trials are left out")
+        notes.append(_on_missing(sorted(missing), bool(matched), stimuli, options))
     return dict(sorted(matched.items(), key=lambda item: item[0].name))
+
+
+def _on_missing(missing: list[str], some_match: bool, stimuli: list[Stimulus] | Stimulus, options: StudyOptions) -> str:
+    """A note, unless the study cannot go on."""
+    names = listed(missing, _NAMES_LISTED)
+    if not some_match and isinstance(stimuli, Stimulus) and isinstance(stimuli.source, ImageInfo):
+        raise InvalidRequest(f"the recording shows {names}: say which of them this image is with `stimulus`")
+    problem = f"there is no image for {names}"
+    if any(map(is_video, missing)):
+        problem += " (a video is not its still picture)"
+    advice = f"{problem}: name a folder that has them as `stimuli`"
+    if not some_match and isinstance(stimuli, Stimulus):
+        raise InvalidRequest(f"{advice}. If they are all {stimuli.name}, pass `columns.stimulus=`")
+    if not some_match:
+        raise InvalidRequest(advice)
+    if not options.skip_missing and isinstance(stimuli, list):
+        raise InvalidRequest(f"{advice}, or pass `skip_missing`")
+    return f"{problem}, so those trials are left out"
+
+
+def _images_for(wanted: dict[str, str], stimuli: Sequence[Stimulus]) -> dict[str, Stimulus]:
+    """By the recordings' names for them. `wanted` has the file that each of those means."""
+    by_key: dict[str, dict[str, Stimulus]] = defaultdict(dict)
+    for stimulus in stimuli:
+        by_key[key_of(stimulus.path)][stimulus.path] = stimulus
+    folders = {parse_name(stimulus.path).folders[:1] for stimulus in stimuli} - {()}
+    found = {}
+    for name, file in wanted.items():
+        candidates, own = by_key[key_of(file)], parse_name(file)
+        paths = best_matches(file, candidates)
+        if own.folders[:1] in folders:  # its folder is among the images', so one in another is another picture
+            paths = [path for path in paths if own.shared_folders(parse_name(path))]
+        if len(paths) > 1:
+            choices = " or ".join(str(candidates[path].source) for path in paths[:_NAMES_LISTED])
+            raise InvalidRequest(
+                f"stimuli: {file} could be {choices}: keep one, or name its file in a study file's per_stimulus"
+            )
+        if paths:
+            found[name] = candidates[paths[0]]
+    return found
+
+
+def _one_stimulus_an_image(found: dict[str, Stimulus], trials: Sequence[Trial]) -> dict[str, Stimulus]:
+    """happy/cat.jpg and sad/cat.jpg cannot both be one cat.jpg. It is the one whose name fits better, if any."""
+    users: dict[Stimulus, dict[str, Trial]] = defaultdict(dict)
+    for trial in trials:
+        if trial.stimulus:
+            users[found[trial.stimulus]].setdefault(trial.stimulus, trial)
+    kept = dict(found)
+    for stimulus, own in users.items():
+        for one, other in itertools.combinations(list(own)[:_NAMES_COMPARED], 2):
+            if one not in kept or other not in kept or not _are_different(own[one], own[other]):
+                continue
+            better = best_matches(stimulus.path, [one, other])
+            if len(better) != 1:
+                raise InvalidRequest(
+                    f"{one} and {other} would both be {stimulus.name}. Put each image in a folder of that name within "
+                    "`stimuli`, or pass `ignore_folders` if they are one picture"
+                )
+            del kept[other if better == [one] else one]
+    return kept
+
+
+def _are_different(one: Trial, other: Trial) -> bool:
+    names = []
+    for trial in (one, other):
+        # Some programs keep a copy of the stimuli for each session.
+        name = parse_name(trial.stimulus or "")
+        names.append(
+            name._replace(folders=tuple(each for each in name.folders if each != trial.participant.casefold()))
+        )
+    name, other_name = names
+    if one.file == other.file:
+        extensions = {each.extension.replace("jpeg", "jpg") for each in names} - {""}
+        return name.folders_differ(other_name) or len(extensions) > 1
+    # Two computers keep one experiment in different places.
+    is_absolute = any(re.match(r"[/\\]|\w+:", trial.stimulus or "") for trial in (one, other))
+    return name.folders_differ(other_name) and not (is_absolute and name.shared_folders(other_name))
 
 
 def _is_picture(file: Path) -> bool:
     is_our_labels = file.parent.name == "labels" and (file.parent.parent / "aois.json").exists()
     return file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and not is_our_labels
-
-
-def _only(found: list[Stimulus], name: str) -> Stimulus:
-    exact = [stimulus for stimulus in found if stimulus.name.casefold() == base_name(name).casefold()]
-    if len(exact or found) > 1:
-        raise InvalidRequest(
-            f"stimuli: {name} could be {' or '.join(str(each.source) for each in exact or found)}: keep one"
-        )
-    return (exact or found)[0]

@@ -6,6 +6,8 @@ from typing import Any
 
 # Milliseconds on the tracker's clock, and coordinates that are None where the eye was lost.
 Sample = tuple[float, float | None, float | None]
+# Below this, Pupil Labs counts a sample as poor.
+LEAST_CONFIDENCE = 0.6
 
 
 class SourceError(Exception):

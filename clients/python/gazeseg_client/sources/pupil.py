@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from gazeseg_client.sources import Sample, Source, SourceError
+from gazeseg_client.sources import LEAST_CONFIDENCE, Sample, Source, SourceError
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     view.add_argument(
         "--fixed-view", action="store_true", help="the image is a frame of a scene camera that does not move"
     )
-    parser.add_argument("--min-confidence", type=float, default=0.6)
+    parser.add_argument("--min-confidence", type=float, default=LEAST_CONFIDENCE)
 
 
 @contextmanager

@@ -1,0 +1,64 @@
+"""EyeLink Data Viewer's fixation report, whose columns its user picks. Its starts count from the start of recording."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from gazeseg.errors import InvalidRecording
+from gazeseg.recordings import trial_table
+from gazeseg.recordings.columns import PARTICIPANT, first, stimulus_column
+from gazeseg.recordings.table import Table
+from gazeseg.recordings.timeline import Timeline
+
+TITLE = "EyeLink fixation report"
+
+
+def recognises(table: Table) -> bool:
+    return table.has("currentfixx", "currentfixy")
+
+
+def read(table: Table) -> Iterator[Timeline]:
+    reading = table.reading
+    numbers = {role: table.role(role, f"currentfix{role}") for role in ("end", "duration", "x", "y")}
+    numbers["t"] = table.role("start", "currentfixstart")
+    if numbers["duration"] is None and None in (numbers["t"], numbers["end"]):
+        raise InvalidRecording("add CURRENT_FIX_DURATION to the report")
+    numbers |= {"onset": table.role("onset", "ipstarttime"), "stimulus_end": table.role("stimulus_end", "ipendtime")}
+    has_period = numbers["onset"] is not None and numbers["onset"] == table.find("ipstarttime")
+    if not has_period and table.named("stimulus_end") is None:
+        numbers["stimulus_end"] = None
+    # A lab's own variable may be called `trial_index`, beside the viewer's.
+    trial = (
+        table.header.index("TRIAL_INDEX") if "TRIAL_INDEX" in table.header else table.find("trialindex", "triallabel")
+    )
+    texts = {
+        "participant": table.role("participant", "recordingsessionlabel", "datafile", PARTICIPANT),
+        "trial": table.role("trial") if "trial" in reading.options.columns else table.take("trial", trial),
+        "stimulus": stimulus_column(table, "stimulus(name|file)?", "(image|picture|img)(name|file)?"),
+        "period": table.find("iplabel", "ipindex"),
+    }
+    frame = trial_table.read_rows(table, numbers | {"trial_start": table.find("trialstarttime")}, texts, "ms")
+    if frame["period"].n_unique() > 1:
+        frame = frame.with_columns(trial=pl.concat_str("trial", "period", separator="/", ignore_nulls=True))
+    has_times = frame["t"].is_not_null().any()
+    if has_times and (frame["t"] >= frame["trial_start"]).fill_null(False).all() and first(frame, "trial_start"):
+        # The viewer can also give the tracker's own times.
+        frame = frame.with_columns(pl.col("onset").fill_null(pl.col("trial_start")))
+    elif has_times and has_period:
+        frame = _from_start_of_recording(frame)
+    elif has_times and numbers["onset"] is None:
+        reading.note(
+            "times count from the start of each trial's recording. To count from the stimulus, set an interest period "
+            "in Data Viewer, and add IP_START_TIME and TRIAL_START_TIME to the report"
+        )
+        frame = frame.with_columns(onset=0.0) if frame["t"].to_numpy().min() < 60_000 else frame
+    return trial_table.timelines(frame, table, "screen")
+
+
+def _from_start_of_recording(frame: pl.DataFrame) -> pl.DataFrame:
+    if frame["trial_start"].is_null().all():
+        raise InvalidRecording(
+            "its interest period cannot be placed: add TRIAL_START_TIME to the report, "
+            "or pass `columns.onset=` to count times from the start of recording"
+        )
+    return frame.with_columns(pl.col("onset", "stimulus_end") - pl.col("trial_start"))

@@ -1,0 +1,76 @@
+"""The entries of `per_stimulus`. Each is under a recording's name for a stimulus, or under its image's."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from gazeseg.errors import InvalidRequest
+from gazeseg.names import best_matches, key_of, parse_name
+from gazeseg.study.options import Edits, StimulusOptions, StudyOptions
+
+
+class Entries:
+    def __init__(self, options: StudyOptions) -> None:
+        self._options = options
+        self._by_key: dict[str, list[str]] = defaultdict(list)
+        for name in options.per_stimulus:
+            self._by_key[key_of(name)].append(name)
+
+    def file_for(self, recorded: str | None) -> str | None:
+        return next((entry.file for entry in self._under(recorded) if entry.file), None)
+
+    def place_for(self, recorded: str | None, image: str) -> StimulusOptions:
+        """The recording's own name comes first, since one image may be shown in several places under several names."""
+        others = (entry for entry in self._options.per_stimulus.values() if entry.file and _is_same(entry.file, image))
+        for entries in (self._under(recorded), self._under(image), others):
+            for entry in entries:
+                if entry.file or entry.image_rect or entry.fixed_regions is not None:
+                    return entry
+        return _NONE
+
+    def edits(self, shown: Mapping[str, Collection[str]], notes: list[str]) -> dict[str, Edits]:
+        """All that are meant for each image, wherever they were given, so that they apply in one order.
+
+        `shown` has the recordings' names for each image.
+        """
+        if self._options.edits.has_edits and len(shown) > 1:
+            raise InvalidRequest("edits: the study has several stimuli, so say which with `per_stimulus`")
+        image_called = {name: image for image, names in shown.items() for name in names}
+        sources: dict[str, list[Edits]] = {image: [] for image in shown}
+        for name, entry in self._options.per_stimulus.items():
+            images = _matches(entry.file or name, shown) or sorted(
+                {image_called[each] for each in _matches(name, image_called)}
+            )
+            if entry.has_edits and len(images) != 1:
+                problem = f"{name} could be {' or '.join(images)}" if images else f"no trial shows {name}"
+                raise InvalidRequest(f"per_stimulus: {problem}, for which there are edits")
+            if images:
+                sources[images[0]].append(entry)
+            else:
+                notes.append(f"no trial shows {name}, so its entry in per_stimulus is not used")
+        return {image: _together([*own, self._options.edits]) for image, own in sources.items()}
+
+    def _under(self, name: str | None) -> list[StimulusOptions]:
+        """The closest first."""
+        names = [each for each in self._by_key.get(key_of(name), ()) if _is_same(name, each)] if name else []
+        closest = best_matches(name or "", names)
+        return [self._options.per_stimulus[each] for each in sorted(names, key=lambda each: each not in closest)]
+
+
+_NONE = StimulusOptions()
+
+
+def _is_same(name: str, other: str) -> bool:
+    return parse_name(name).may_be(parse_name(other)) and not parse_name(name).folders_differ(parse_name(other))
+
+
+def _matches(name: str, others: Collection[str]) -> list[str]:
+    return best_matches(name, (other for other in others if _is_same(name, other)))
+
+
+def _together(sources: list[Edits]) -> Edits:
+    return Edits(
+        add=[click for edits in sources for click in edits.add],
+        merge=[group for edits in sources for group in edits.merge],
+        drop=[number for edits in sources for number in edits.drop],
+        name={number: name for edits in sources for number, name in edits.name.items()},
+    )

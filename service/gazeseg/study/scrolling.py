@@ -1,0 +1,108 @@
+"""Gives each trial the scroll that a log beside its recording has."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gazeseg.errors import InvalidRecording
+from gazeseg.names import key_of
+from gazeseg.recordings.reading import Reading, Scrolling
+from gazeseg.recordings.rows import Rows, has_column, in_force, rows_of, span_of, with_columns
+from gazeseg.recordings.timeline import Trial
+
+_SLACK_MS = 60_000
+_TOP = rows_of(t_ms=[-np.inf], scroll_x=0, scroll_y=0)
+
+
+def add_scroll_logs(trials: Sequence[Trial], logs: Sequence[Reading]) -> None:
+    by_participant = defaultdict(list)
+    for trial in trials:
+        if trial.gaze is not None and len(trial.gaze):
+            by_participant[trial.participant.casefold()].append(trial)
+    for log in logs:
+        path, is_used = log.file.path, False
+        for scrolling in log.scrolling:
+            who = scrolling.participant.casefold() if scrolling.participant else _owner(path, trials)
+            own = [trial for trial in by_participant[who] if _is_about(scrolling, trial)]
+            try:
+                _apply(scrolling, own)
+            except InvalidRecording as error:
+                raise InvalidRecording(f"{path}: {error}") from None
+            is_used = is_used or bool(own)
+        if not is_used:
+            raise InvalidRecording(f"{path}: no recording has the participant, trial and stimulus that it names")
+
+
+def _owner(log: Path, trials: Sequence[Trial]) -> str:
+    """That of the recording with the log's name, as p01.csv for p01_scroll.csv; or else of the only one near it."""
+
+    def words(path: Path) -> str:
+        return re.sub(r"scroll(s|ing)?|log|events|gaze|fixations|samples|[\W_]", "", path.stem.casefold())
+
+    files = {(Path(trial.file), trial.participant.casefold()) for trial in trials}
+    beside = {(path, who) for path, who in files if path.parent == log.parent}
+    for candidates, needs_name in ((beside, True), (files, True), (beside, False), (files, False)):
+        people = {who for path, who in candidates if words(path) == words(log) or not (needs_name or words(log))}
+        if len(people) == 1:
+            return people.pop()
+    if len(everyone := {who for _, who in files}) == 1:
+        return everyone.pop()
+    raise InvalidRecording(
+        f"{log}: it does not say whose scrolling it is. Give it a participant column, "
+        "or its recording's name, as in p01_scroll.csv for p01.csv"
+    )
+
+
+def _is_about(scrolling: Scrolling, trial: Trial) -> bool:
+    is_its_stimulus = (
+        not scrolling.stimulus or not trial.stimulus or key_of(scrolling.stimulus) == key_of(trial.stimulus)
+    )
+    return is_its_stimulus and scrolling.trial in (None, trial.name)
+
+
+def _apply(scrolling: Scrolling, trials: list[Trial]) -> None:
+    spans = sorted(span_of(trial.gaze) for trial in trials if trial.gaze is not None)
+    if not spans:
+        return
+    if np.isnan(spans).any():
+        raise InvalidRecording("its recording has no start times, so the two cannot be matched")
+    if any(start < end for (_, end), (start, _) in itertools.pairwise(spans)):
+        raise InvalidRecording("its recording's clock starts again with each trial, so it needs a trial column too")
+    changes = _on_gaze_clock(scrolling, spans[0][0], spans[-1][1])
+    for trial in trials:
+        # A new page opens at its top.
+        own = changes if len(trials) == 1 else changes[changes["t_ms"] >= trial.showing.onset_ms]
+        own = np.concatenate([_TOP, own])
+        trial.fixations, trial.samples = (_scrolled(gaze, own) for gaze in (trial.fixations, trial.samples))
+
+
+def _on_gaze_clock(scrolling: Scrolling, first_ms: float, last_ms: float) -> Rows:
+    changes = scrolling.changes
+    moved = changes["t_ms"][(changes["scroll_x"] != 0) | (changes["scroll_y"] != 0)]
+    if not len(moved):
+        return changes
+    if scrolling.has_unit:
+        factors = [1.0] if moved[-1] >= first_ms - _SLACK_MS and moved[0] <= last_ms + _SLACK_MS else []
+    else:
+        # Units are a thousand apart, so only one puts the last change well within the recording.
+        earliest, latest = first_ms + (last_ms - first_ms) / 100, last_ms + (last_ms - first_ms)
+        factors = [factor for factor in (1000.0, 1.0, 1e-3, 1e-6) if earliest <= moved[-1] * factor <= latest]
+    if len(factors) != 1:
+        raise InvalidRecording(
+            "its times miss those of the gaze. They must be on the same clock, with their unit in the column's name, "
+            "as in time_ms"
+        )
+    return with_columns(changes, t_ms=changes["t_ms"] * factors[0])
+
+
+def _scrolled(gaze: Rows | None, changes: Rows) -> Rows | None:
+    if gaze is None:
+        return None
+    if has_column(gaze, "scroll_y"):
+        raise InvalidRecording("its recording's scroll is known already, from a column or from another log")
+    now = in_force(changes, gaze)
+    return with_columns(gaze, scroll_x=now["scroll_x"], scroll_y=now["scroll_y"])
