@@ -43,7 +43,7 @@ async def analyze(image_id: str, request: Request, service: Serving) -> Response
         stimulus = Stimulus(base_name(options.stimulus) or "image", image, is_named, options.stimulus)
         files = [File(Path(base_name(parts["recording"].file_name) or "recording"), parts["recording"].data)]
         if "scroll" in parts:
-            files.append(File(Path("scroll log"), parts["scroll"].data))
+            files.append(File(Path("scroll"), parts["scroll"].data, is_scroll_log=True))
         given = AoiFile.read(parts["aois"].data) if "aois" in parts else None
         results = run_study(files, stimulus, given, options, service.segmenter, progress=False)
         if "application/zip" not in request.headers.get("accept", ""):

@@ -37,6 +37,7 @@ class File:
     path: Path
     data: bytes | None = None
     is_from_folder: bool = False  # the user named the folder, and not this file
+    is_scroll_log: bool = False  # the user said so
 
     @cached_property
     def head(self) -> list[str]:

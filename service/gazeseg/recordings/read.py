@@ -55,6 +55,8 @@ def read_recording(reading: Reading) -> Reading:
     try:
         if not folders.is_never_gaze(file):
             _take(_open(reading), reading)
+        if file.is_scroll_log and not reading.scrolling:
+            raise InvalidRecording("it should have a time and a scroll_y for each change, and no gaze")
     except NoRecording as error:
         reading.format = ""
         if not (file.is_from_folder or folders.is_companion(file)):

@@ -46,13 +46,32 @@ def _duration_unit(durations: pl.Series, given: str | None) -> str:
 
 def _clock_unit(frame: pl.DataFrame, has_fixations: bool) -> str | None:
     if not has_fixations:
-        return unit_that_fits(frame.select(pl.col("t").sort().diff().over(*_LABELS)).to_series(), SHORTEST_STEP_MS)
+        return unit_that_fits(_sample_steps(frame), SHORTEST_STEP_MS)
     if unit := unit_that_fits(frame["end"] - frame["t"], SHORTEST_FIXATION_MS):
         return unit
     # A fixation may be repeated on each of its samples' rows.
-    firsts = frame.filter(pl.struct("x", "y", "duration").rle_id().diff().fill_null(1) > 0)
-    steps = firsts.select(pl.col("t").sort().diff().over(*_LABELS)).to_series()
-    return unit_that_fits(steps, SHORTEST_FIXATION_MS)
+    for same in (["duration"], ["duration", "x", "y"]):
+        firsts = frame.filter(pl.struct(same).rle_id().diff().fill_null(1) > 0)
+        steps = firsts.select(pl.col("t").diff().abs().over(*_LABELS)).to_series()
+        if (steps > 0).sum() > 1:
+            break
+    unit = unit_that_fits(steps, SHORTEST_FIXATION_MS)
+    if unit != "s":
+        return unit
+    # Steps of a few units may also be milliseconds between samples, or between rows that do not belong together.
+    is_whole = (frame["t"] % 1 == 0).all()
+    is_sparse = 1000 * np.median(steps.drop_nulls().to_numpy()) > 10 * np.median(
+        frame["duration"].fill_null(0).to_numpy()
+    )
+    return "ms" if is_whole or is_sparse else "s"
+
+
+def _sample_steps(frame: pl.DataFrame) -> pl.Series:
+    """In the order of the file, since sorting would mix trials that no column marks; unless it is in no order."""
+    steps = frame.select(pl.col("t").diff().over(*_LABELS)).to_series()
+    if (steps < 0).sum() > len(steps) / 10:
+        return frame.select(pl.col("t").sort().diff().over(*_LABELS)).to_series()
+    return steps
 
 
 def _check_onset_unit(frame: pl.DataFrame, table: Table) -> None:
