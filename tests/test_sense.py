@@ -22,6 +22,7 @@ ONE_READING = {
     "a row for each eye": "eye,start,duration,x,y\nR,100,200,5,6\nL,102,200,9,9\nR,400,250,7,8\n",
     "a unit for each column": "Stimulus onset [s],start_us,endMs,x,y\n2,2100000,2300,5,6\n2,2400000,2650,7,8\n",
     "a plural that is no unit": "start,durations,x,y\n" + ROWS,
+    "a micro sign that was lost": "start [?s],duration [Î¼s],x,y\n100000,200000,5,6\n400000,250000,7,8\n",
     "ends alone": "end,duration,x,y\n300,200,5,6\n650,250,7,8\n",
     "starts that count samples": "start,end,t_start,t_end,dur,x,y\n25,75,100,300,200,5,6\n100,162,400,650,250,7,8\n",
     "a stimulus that ends": "start,duration,x,y,stimulus_offset\n100,200,5,6,650\n400,900,7,8,650\n1400,90,9,9,650\n",

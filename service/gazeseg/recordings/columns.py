@@ -73,7 +73,7 @@ def variable_columns(table: Table, *taken: Places) -> Places:
     found = {}
     for place, title in enumerate(table.header):
         values = table.first_values(place)
-        if place not in used and title.strip() and len(set(values)) <= max(len(values) / 2, 5):
+        if place not in used and title.strip() and 0 < len(set(values)) <= max(len(values) / 2, 5):
             found[f"variable {place}"] = place
     return dict(list(found.items())[:_MOST_VARIABLES])
 

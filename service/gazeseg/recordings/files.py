@@ -23,9 +23,11 @@ _UPLOAD_LIMITS = {
     "unpacked bytes": 400_000_000,
     "spreadsheet cells": 10_000_000,
     "rows": 3_000_000,
+    "cells to read": 60_000_000,
     "messages": 500_000,
     "trials": 10_000,
     "fixations": 200_000,
+    "lines of fixations": 400_000,  # of both eyes
     "trials times AOIs": 250_000,
 }
 

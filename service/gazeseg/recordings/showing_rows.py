@@ -89,7 +89,7 @@ class _Finder:
             return bool(np.median(np.diff(self._times[rows])) > 0)
         if np.isnan(self._times[rows]).any():
             return False
-        is_repeat = repeats(self._gaze[rows]) & (np.diff(rows) == 1)
+        is_repeat = repeats(self._gaze[rows]) & (np.diff(rows) == 1) & (np.diff(self._shown[rows]) == 0)
         fixations = np.sort(self._gaze[rows[np.r_[True, ~is_repeat]]], order="start_ms")
         return not overlapping(fixations["start_ms"], fixations["duration_ms"]).any()
 

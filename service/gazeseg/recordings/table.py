@@ -193,12 +193,15 @@ class Table:
         header = self.separator.join(names)
         opens_quote: Callable[[str], object] = re.compile(f'(?:^|[\n{re.escape(self.separator)}])"').search
         with self.reading.file.text() as text:
+            cells = 0
             for _ in range(self.skipped):
                 text.readline()
             while chunk := text.read(_CHUNK_CHARACTERS) + text.readline():
                 is_quoted = '"' in chunk and opens_quote(chunk)
                 if is_quoted and chunk.count('"') % 2:
                     chunk += _until_quote_closes(text)
+                cells += chunk.count("\n") * len(places)
+                self.reading.file.check_size("cells to read", cells)
                 if self.separator == " ":
                     chunk = re.sub(r"(?m)^ +|(?<= ) +", "", chunk)
                 try:

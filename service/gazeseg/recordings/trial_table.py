@@ -30,7 +30,7 @@ from gazeseg.recordings.timeline import Showing, Space, Timeline
 _LABELS = ("participant", "trial", "stimulus")
 _FIXATION = "e?fix(a|ations?)?( ?[lrb]|( left| right))?|visual intake|f"
 _OTHER_EVENT = "e?sacc?(ade)?s?( ?[lrb]|( left| right))?|e?blinks?( ?[lrb])?|pso|(smooth ?)?pursuit|purs|[hli]pso|isac"
-_LATEST_FIRST_ROW_MS = 60_000
+_USUAL_FIRST_ROW_MS, _LATEST_FIRST_ROW_MS = 1000, 60_000
 
 
 def read_rows(table: Table, numbers: Places, texts: Places, usual_unit: str | None = None) -> pl.DataFrame:
@@ -183,4 +183,5 @@ def _clock_runs_on(spans: list[tuple[str, float, float]]) -> bool:
     """Times from stimulus onset are small, and overlap between one person's trials."""
     timed = sorted((who, start, end) for who, start, end in spans if not math.isnan(start))
     follow = [start > end for (who, _, end), (other, start, _) in itertools.pairwise(timed) if who == other]
-    return any(start > _LATEST_FIRST_ROW_MS for _, start, _ in timed) or (bool(follow) and all(follow))
+    latest = max((start for _, start, _ in timed), default=0)
+    return latest > _LATEST_FIRST_ROW_MS or (latest > _USUAL_FIRST_ROW_MS and bool(follow) and all(follow))

@@ -22,7 +22,9 @@ UNIT = f"(in)?({'|'.join(_SPELLINGS.values())})?"
 
 def unit_in(title: str) -> str | None:
     """The unit that ends a column's title, as in `start_ms`, `Time [µs]` and `onsetSec`."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", title).casefold().replace("μ", "u"))
+    # The micro sign often does not survive a change of encoding.
+    title = re.sub(r"(?<![a-z])[?µμÎÂ¼\ufffd]+(?=s(ecs?)?\b)", "u", title)
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", title).casefold())
     last = words[-1] if words else ""
     # Joined to the word before, a lone s is a plural.
     if joined := re.fullmatch(r"(?:t|.*(?:time|stamp|start|end|onset|offset|duration|dur))(\w\w+)", last):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gazeseg.gaze.frames import FARTHEST
 from gazeseg.names import key_of
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.rows import Rows, points_of, span_of, starts_of
@@ -127,7 +128,7 @@ def _joined(better: Trial, worse: Trial) -> Trial:
 def _digest(gaze: Sequence[Rows], with_times: bool = False) -> bytes:
     digest = hashlib.blake2b()
     for rows in gaze:
-        digest.update(np.nan_to_num(points_of(rows)).round(1).tobytes())
+        digest.update(np.nan_to_num(points_of(rows)).clip(-FARTHEST, FARTHEST).round(4).tobytes())
         if with_times:
             digest.update(np.nan_to_num(starts_of(rows)).tobytes())
     return digest.digest()

@@ -19,15 +19,19 @@ _TOP = rows_of(t_ms=[-np.inf], scroll_x=0, scroll_y=0)
 
 
 def add_scroll_logs(trials: Sequence[Trial], logs: Sequence[Reading]) -> None:
-    by_participant = defaultdict(list)
+    by_name = defaultdict(list)
     for trial in trials:
         if trial.gaze is not None and len(trial.gaze):
-            by_participant[trial.participant.casefold()].append(trial)
+            for name in (None, trial.name):
+                for stimulus in {None, key_of(trial.stimulus) if trial.stimulus else None}:
+                    by_name[trial.participant.casefold(), name, stimulus].append(trial)
+    has_stimuli = any(trial.stimulus for trial in trials)
     for log in logs:
         path, is_used = log.file.path, False
+        owner = _owner(path, trials) if any(not each.participant for each in log.scrolling) else ""
         for scrolling in log.scrolling:
-            who = scrolling.participant.casefold() if scrolling.participant else _owner(path, trials)
-            own = [trial for trial in by_participant[who] if _is_about(scrolling, trial)]
+            stimulus = key_of(scrolling.stimulus) if scrolling.stimulus and has_stimuli else None
+            own = by_name[(scrolling.participant or owner).casefold(), scrolling.trial, stimulus]
             try:
                 _apply(scrolling, own)
             except InvalidRecording as error:
@@ -55,13 +59,6 @@ def _owner(log: Path, trials: Sequence[Trial]) -> str:
         f"{log}: it does not say whose scrolling it is. Give it a participant column, "
         "or its recording's name, as in p01_scroll.csv for p01.csv"
     )
-
-
-def _is_about(scrolling: Scrolling, trial: Trial) -> bool:
-    is_its_stimulus = (
-        not scrolling.stimulus or not trial.stimulus or key_of(scrolling.stimulus) == key_of(trial.stimulus)
-    )
-    return is_its_stimulus and scrolling.trial in (None, trial.name)
 
 
 def _apply(scrolling: Scrolling, trials: list[Trial]) -> None:

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ _LIST = re.compile(r"(?:!V )?TRIAL_VAR_(LABELS|DATA) (.*)", re.IGNORECASE)
 _LOAD = re.compile(r"""!V IMGLOAD (CENTER|TOP_LEFT|FILL) "?(.+?\.\w{3,4})"?((?: -?\d+(?:\.\d*)?)*)$""", re.IGNORECASE)
 # A TRIALID this soon after START names the whole recording.
 _JUST_AFTER_MS = 500
+_MOST_CANDIDATES = 100
 
 
 @dataclass
@@ -210,9 +211,9 @@ def _showing_only(stimulus: str, loads: list[Picture]) -> list[Picture]:
 def _variable_of_images(trials: Sequence[_Trial], reading: Reading) -> str | None:
     """Experiment Builder writes every column of its data source, so several may name images."""
     images = {}
-    for name, values in reading.variables.items():
-        if any(map(MEDIA_FILE.search, values)):
-            images[str([trial.variables.get(name) for trial in trials])] = name
+    candidates = (name for name, values in reading.variables.items() if any(map(MEDIA_FILE.search, values)))
+    for name in islice(candidates, _MOST_CANDIDATES):
+        images[str([trial.variables.get(name) for trial in trials])] = name
     if "stimulus" in reading.options.columns or not images:
         return None
     if len(images) > 1:

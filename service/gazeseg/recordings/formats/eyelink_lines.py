@@ -3,7 +3,7 @@
 import math
 import re
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -100,6 +100,7 @@ class _Parser:
         self._screen: Screen | None = None
         self._accuracy: dict[str, float] = {}
         self._latest_ms = -math.inf
+        self.counts = Counter[str]()  # for an upload's limits
 
     def take(self, fields: list[str]) -> None:
         kind, recording = fields[0].upper(), self._recording
@@ -112,6 +113,7 @@ class _Parser:
             numbers = list(map(_number, fields[2:7]))
             recording = recording or self._start(numbers[0])
             recording.listed[fields[1].upper()].append(numbers)
+            self.counts["lines of fixations"] += 1
         elif kind == "START":
             eyes = sum(word.upper() in ("LEFT", "RIGHT") for word in fields)
             self._start(_number(fields[1])).eyes = max(eyes, 1)
@@ -136,6 +138,7 @@ class _Parser:
     def _start(self, time_ms: float) -> Recording:
         self.stop()
         self._advance(time_ms)
+        self.counts["trials"] += 1
         session = self.sessions[-1]
         self._recording = Recording(
             time_ms, time_ms, len(session.messages), screen=self._screen, accuracy=dict(self._accuracy)
@@ -167,6 +170,7 @@ class _Parser:
             self._accuracy[match[1][0].upper()] = _number(match[2])
         elif not _SET_UP.match(text):
             self.sessions[-1].messages.append(Message(time_ms, text))
+            self.counts["messages"] += 1
 
 
 def sessions_in(reading: Reading) -> Iterator[Session]:
@@ -180,8 +184,8 @@ def sessions_in(reading: Reading) -> Iterator[Session]:
                 if line.endswith("\n"):  # only the last line of a file that was cut may be incomplete
                     raise InvalidRecording(f"line {number} cannot be read") from None
             if number % 10_000 == 0:
-                reading.file.check_size("messages", len(parser.sessions[-1].messages))
-                reading.file.check_size("trials", len(parser.sessions) + len(parser.sessions[-1].recordings))
+                for what, count in parser.counts.items():
+                    reading.file.check_size(what, count)
     parser.stop()
     return (session for session in parser.sessions if session.recordings)
 

@@ -101,4 +101,4 @@ def _fixation_list(table: Table, texts: dict[str, int | None]) -> Iterator[Timel
 
 
 def _respondent(table: Table) -> str | None:
-    return table.facts.get("respondentname", "").split(table.separator)[0].strip('" ') or None
+    return re.split("[\t,;]", table.facts.get("respondentname", ""))[0].strip('" ') or None
