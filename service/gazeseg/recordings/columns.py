@@ -11,13 +11,17 @@ from gazeseg.recordings.rows import Rows, rows_of
 from gazeseg.recordings.table import Places, Table
 from gazeseg.recordings.units import MS_PER_UNIT, UNIT, unit_in
 
+LABELS = ("participant", "trial", "stimulus")
 SCROLL = ("scroll_x", "scroll_y")
-PARTICIPANT = "(participant|subject|subj|sub|observer|viewer|respondent)(id|name|nr|no|num|number|code)?|pid|ppt"
+PARTICIPANT = (
+    "(participant|subject|subj|sub|observer|viewer|respondent|worker|proband)(id|name|nr|no|num|number|code)?"
+    "|(person|user)(id|name)|[ps]id|vpn?|pp[nt]"
+)
 TRIAL = "trial(id|index|idx|name|nr|no|n|num|number)?"
 STIMULUS = "(stimulus|stimuli|stim|image|img|picture|media)(id|name|file|filename|path)?"
 TIME = f"(t|time|timestamp){UNIT}"
 SCROLL_X = "(page|window)?(scroll(offset|position|pos)?(x|left)|pagexoffset|xscroll|horizontalscroll)(px)?"
-SCROLL_Y = "(page|window)?(scroll(offset|position|pos)?(y|top)?|pageyoffset|yscroll|verticalscroll)(px)?"
+SCROLL_Y = "(page|window)?(scroll(offset|position|pos)?(y|top)?|pageyoffset|yscroll|verticalscroll)(px|percent)?"
 _MOST_VARIABLES = 200
 
 

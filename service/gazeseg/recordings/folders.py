@@ -57,7 +57,7 @@ def _walk(root: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(root):
         if {"aois.json", "metrics.csv", "report.html"} <= set(names):  # our own results
             folders[:], names = [], []
-        if "dataset_description.json" in names:  # BIDS keeps the same recordings there in other forms
+        if any(name.startswith("sub-") for name in folders):  # BIDS keeps the same recordings there in other forms
             folders[:] = [name for name in folders if name not in ("sourcedata", "derivatives", "code")]
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         paths = (

@@ -4,7 +4,7 @@ import bisect
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -19,7 +19,15 @@ from gazeseg.recordings.timeline import Anchor, Showing
 
 START = "START"  # as `onset_message`: the start of recording
 _SHOWN = "(DISPLAY|STIM|STIMULUS|IMAGE|IMG|PICTURE|SCENE)[ _]?"
-_ONSET = re.compile(rf"SYNCTIME|{_SHOWN}(ON|ONSET|START)\b", re.IGNORECASE)
+# The most telling first.
+_ONSETS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(STIM|STIMULUS|IMAGE|IMG|PICTURE|SCENE)[ _]?(ON|ONSET|START)\b",
+        r"DISPLAY[ _]?(ON|ONSET|START)\b",
+        "SYNCTIME",
+    )
+]
 _END = re.compile(rf"!V CLEAR|BLANK[ _]?SCREEN|DISPLAY[ _]BLANK|^BLANK$|{_SHOWN}(OFF|OFFSET|END)\b", re.IGNORECASE)
 # Messages about one change of display come this close together, which is less than a frame.
 _TOGETHER_MS = 6
@@ -58,26 +66,36 @@ class Block:
     is_trial: bool = True
     messages: list[Message] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
-    stimulus: str | None = None  # where no message says when it was shown
+    stimuli: list[str] = field(default_factory=list)  # where no message says when they were shown
 
 
-def named_picture(message: Message) -> Picture | None:
-    """From a message such as `show cat.jpg`."""
-    if not MEDIA_FILE.search(message.text):
-        return None
-    label, _, name = message.text.rpartition(" ")
-    return Picture(message.t_ms, name, label.strip(":= "))
+class _Markers(NamedTuple):
+    """The messages that the user named. None stands for the usual ones."""
+
+    onset: re.Pattern[str] | None
+    end: re.Pattern[str] | None
+
+
+def named_pictures(messages: Sequence[Message], reading: Reading) -> list[Picture]:
+    """From messages such as `show cat.jpg`, but not `image_off cat.jpg`."""
+    end_message, pictures = (reading.options.end_message or "").casefold(), []
+    for t_ms, text in messages:
+        if MEDIA_FILE.search(text) and not _END.search(text) and not (end_message and end_message in text.casefold()):
+            name = re.split("[ =]", text)[-1]
+            pictures.append(Picture(t_ms, name, text.removesuffix(name).strip(":= ")))
+    return pictures
 
 
 def showings_in(blocks: Sequence[Block], reading: Reading, are_backgrounds: bool = False) -> list[list[Showing]]:
     """For each block. Backgrounds are pictures that are named at another time than they were shown."""
-    options = reading.options
-    for option, text in (("onset_message", options.onset_message), ("end_message", options.end_message)):
-        if text and text != START and not any(_times(block, _literal(text)) for block in blocks):
-            raise InvalidRecording(f"`{option}`: no message in its trials has {text!r}: `gazeseg inspect` lists them")
+    options, texts = reading.options, {message.text for block in blocks for message in block.messages}
+    reading.has_messages = True
+    end = _pattern_for("end_message", options.end_message, texts)
+    texts = {text for text in texts if not (end and end.search(text))}
+    onset = None if options.onset_message == START else _pattern_for("onset_message", options.onset_message, texts)
     found = []
     for block in blocks:
-        showings = _Cues(block, reading, are_backgrounds).showings()
+        showings = _Cues(block, _Markers(onset, end), reading, are_backgrounds).showings()
         showings = [showing for showing in showings if showing.stimulus != ""]
         for showing in showings:
             if showing.onset_ms == showings[0].onset_ms:
@@ -86,16 +104,27 @@ def showings_in(blocks: Sequence[Block], reading: Reading, are_backgrounds: bool
     return found
 
 
+def _pattern_for(option: str, wanted: str | None, texts: Collection[str]) -> re.Pattern[str] | None:
+    """The strictest that any message fits, so that `trigger 1` is not also `trigger 10`."""
+    if not wanted:
+        return None
+    literal = re.escape(" ".join(wanted.split()))
+    for form in (f"^{literal}$", rf"(?<!\w){literal}(?!\w)", literal):
+        if any(map((pattern := re.compile(form, re.IGNORECASE)).search, texts)):
+            return pattern
+    raise InvalidRecording(f"`{option}`: no message in its trials has {wanted!r}: `gazeseg inspect` lists them")
+
+
 class _Cues:
     """What one block's messages say."""
 
-    def __init__(self, block: Block, reading: Reading, are_backgrounds: bool) -> None:
+    def __init__(self, block: Block, markers: _Markers, reading: Reading, are_backgrounds: bool) -> None:
         self._block, self._reading = block, reading
-        self._onset_message, end_message = reading.options.onset_message, reading.options.end_message
-        self._ends = _times(block, _literal(end_message) if end_message else _END)
+        self._onset_message = reading.options.onset_message
+        self._ends = _times(block, markers.end or _END)
         self._displays = _displays(block.pictures, reading)
         self._are_backgrounds = are_backgrounds
-        self._onsets = self._marked_onsets()
+        self._onsets = self._named_onsets(markers) if self._onset_message else self._usual_onsets()
 
     def showings(self) -> list[Showing]:
         block = self._block
@@ -109,20 +138,28 @@ class _Cues:
         pictures = (during or self._displays or [[]])[-1]
         return self._by_onsets(pictures)
 
-    def _marked_onsets(self) -> list[float]:
+    def _named_onsets(self, markers: _Markers) -> list[float]:
         block = self._block
-        if self._onset_message == START:
+        if markers.onset is None:
             return [block.start_ms]
-        if self._onset_message:
-            times = [time for time in _times(block, _literal(self._onset_message)) if time < block.end_ms]
-            if times and times[-1] < block.start_ms:  # it was shown before the recording began
-                return [block.start_ms]
-            return [time for time in times if time >= block.start_ms]
-        marks = [
-            mark for mark in block.messages if block.start_ms <= mark.t_ms < block.end_ms and _ONSET.search(mark.text)
-        ]
+        marks = (each for each in block.messages if markers.onset.search(each.text) and each.t_ms < block.end_ms)
+        times = sorted(mark.t_ms for mark in marks if not (markers.end and markers.end.search(mark.text)))
+        if times and times[-1] < block.start_ms:  # it was shown before the recording began
+            return [block.start_ms]
+        return [time for time in times if time >= block.start_ms]
+
+    def _usual_onsets(self) -> list[float]:
+        during = [each for each in self._block.messages if self._block.start_ms <= each.t_ms < self._block.end_ms]
+        marks = [message for pattern in _ONSETS for message in during if pattern.search(message.text)]
         # Another wording marks another display, such as a question.
-        return [mark.t_ms for mark in marks if _wording(mark.text) == _wording(marks[0].text)]
+        times = sorted({mark.t_ms for mark in marks if _wording(mark.text) == _wording(marks[0].text)})
+        other = next((mark for mark in marks if _wording(mark.text) != _wording(marks[0].text)), None)
+        if other and abs(other.t_ms - times[0]) > _SOON_MS and not self._displays:
+            self._reading.note(
+                f"times count from {_wording(marks[0].text)!r}, and not from {_wording(other.text)!r} "
+                "(see `onset_message`)"
+            )
+        return times
 
     def _by_onsets(self, pictures: list[Picture]) -> list[Showing]:
         """Where the messages that name the stimulus do not say when it was shown."""
@@ -135,13 +172,24 @@ class _Cues:
             if not block.is_trial:
                 end = min([end, *(later for later in self._onsets[at + 1 : at + 9] if later > onset + _SOON_MS)])
             spans.append((onset, end))
-        showings = []
-        for number, (onset, end) in enumerate(spans or [self._unmarked_span()], 1):
+        spans = spans or [self._unmarked_span()]
+        showings, stimuli = [], self._stimuli(len(spans))
+        for number, (onset, end) in enumerate(spans, 1):
             name = block.name if block.is_trial or len(spans) < 2 else f"{block.name}/{number}"
             showings += [_showing(name, picture, onset, end) for picture in pictures]
             if not pictures:
-                showings.append(Showing(name, block.stimulus, onset, end))
+                showings.append(Showing(name, stimuli[number - 1], onset, end))
         return showings
+
+    def _stimuli(self, count: int) -> list[str | None]:
+        """For each showing: the one that is named, or one each."""
+        named: list[str | None] = list(self._block.stimuli) or [None]
+        if len(named) != count and len(set(named)) > 1:
+            raise InvalidRecording(
+                f"trial {self._block.name} names {len(named)} stimuli, but marks {count} onsets: "
+                "name the message that comes with each as `onset_message`"
+            )
+        return named if len(named) == count else named[:1] * count
 
     def _unmarked_span(self) -> tuple[float, float]:
         block = self._block
@@ -163,19 +211,19 @@ class _Cues:
         if earlier and onsets[0] > self._block.start_ms + _SOON_MS:
             displays, onsets = [earlier, *displays], [self._block.start_ms, *onsets]
         showings: list[Showing] = []
-        showing_now: dict[str, Showing] = {}
+        showing_now: dict[tuple[str, str], Showing] = {}
         places: dict[int, list[Picture]] = {}
         for display, onset, next_onset in zip(displays, onsets, [*onsets[1:], math.inf], strict=True):
             end = min(self._end_after(max(onset, display[-1].t_ms) + _TOGETHER_MS), next_onset)
             showing_before, showing_now = showing_now, {}
             for picture in display:
-                showing = showing_before.pop(picture.name, None)
+                showing = showing_before.pop((picture.label, picture.name), None)
                 # A program clears the screen before it draws again, so that alone does not end a showing.
                 if showing is None or showing.end_ms < onset - _TOGETHER_MS:
                     showing = _showing(self._block.name, picture, onset, end)
                     showings.append(showing)
                 showing.end_ms = end
-                showing_now[picture.name] = showing
+                showing_now[picture.label, picture.name] = showing
                 places.setdefault(id(showing), []).append(picture)
         showings = [replace(showing, moves=_moves(places[id(showing)])) for showing in showings]
         return [showing for showing in showings if showing.end_ms > showing.onset_ms]
@@ -238,7 +286,9 @@ def _comes_last(block: Block, fixation_starts: Column) -> bool:
 
 def _showing(trial: str, picture: Picture, onset_ms: float, end_ms: float) -> Showing:
     frame = {"image_rect": picture.rect} if picture.rect else {}
-    return Showing(trial, picture.name, onset_ms, end_ms, frame=frame, anchor=picture.anchor)
+    return Showing(
+        trial, picture.name, onset_ms, end_ms, frame=frame, anchor=picture.anchor, words_before=picture.label
+    )
 
 
 def _moves(pictures: list[Picture]) -> Rows | None:
@@ -258,9 +308,6 @@ def _times(block: Block, pattern: re.Pattern[str]) -> list[float]:
     return sorted(message.t_ms for message in block.messages if pattern.search(message.text))
 
 
-def _literal(text: str) -> re.Pattern[str]:
-    return re.compile(re.escape(" ".join(text.split())), re.IGNORECASE)
-
-
 def _wording(text: str) -> str:
-    return re.sub(r"[\d\s]", "", text).casefold()
+    """Without its numbers, or a picture's name."""
+    return " ".join(word for word in re.sub(r"\d", "", text).upper().split() if not MEDIA_FILE.search(word))

@@ -11,6 +11,7 @@ from gazeseg.recordings.files import File
 _EXTENSION = re.compile(r"(\.(csv|tsv|txt|asc|xlsx?|json|dat|tab))?(\.gz)?$", re.IGNORECASE)
 # One recording's samples and fixations, side by side.
 _PART_OF_EXPORT = re.compile(r"fixations|gaze|samples", re.IGNORECASE)
+_KIND = re.compile(r"[ _.-](fixations?|fix|events|samples|gaze|raw)$", re.IGNORECASE)
 # Names that tell nobody apart.
 _GENERIC = re.compile(r"data|exports?|neon_player|\d{4}-\d\d-\d\d[_ ][\d-]+(_export)?", re.IGNORECASE)
 
@@ -23,6 +24,15 @@ def source_of(file: File, export: Path | None) -> Path:
     if export is None and _PART_OF_EXPORT.fullmatch(_EXTENSION.sub("", path.name)):
         export = path.parent
     return Path(os.path.normpath((export or path).absolute()))
+
+
+def paired(sources: Collection[Path]) -> dict[Path, Path]:
+    """p01_samples.csv and p01_fixations.csv are one export, where there are both."""
+    stems = {source: _KIND.sub("", _EXTENSION.sub("", source.name)) for source in sources}
+    parts = [source for source, stem in stems.items() if stem and stem != _EXTENSION.sub("", source.name)]
+    uses = Counter(source.with_name(stems[source]) for source in parts)
+    shared = {source: source.with_name(stems[source]) for source in parts if uses[source.with_name(stems[source])] > 1}
+    return {source: shared.get(source, source) for source in sources}
 
 
 def names_for(sources: Collection[Path]) -> dict[Path, str]:

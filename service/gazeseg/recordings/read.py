@@ -136,8 +136,10 @@ def _take(timelines: Iterator[Timeline], reading: Reading) -> None:
         raise InvalidRecording("it holds no gaze")
     check_file(reading)
     for role, name in options.columns.items():
-        if name and role not in reading.roles:
+        if name and role not in reading.roles and not role.startswith("scroll"):
             reading.note(f"its format has no use for `columns.{role}={name}`")
+    if (options.onset_message or options.end_message) and not reading.has_messages:
+        reading.note("its format has no messages, so `onset_message` and `end_message` are not used")
     if unused := [name for name in reading.ignored_columns if "scroll" in name.casefold()]:
         _ask_about_scrolling(unused[0], reading)
 

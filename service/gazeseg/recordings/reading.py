@@ -35,6 +35,8 @@ class Reading:
     left_out: Counter[str] = field(default_factory=Counter)  # the other fixations, by the reason's column in files.csv
     roles: dict[Role, str] = field(default_factory=dict)  # the column or variable that was taken for each
     columns: dict[str, bool] = field(default_factory=dict)  # whether each is used
+    units: dict[str, str] = field(default_factory=dict)  # of time, by column
+    has_messages: bool = False  # in its format
     messages: Counter[str] = field(default_factory=Counter)
     variables: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))  # the values, in order
     notes: dict[str, None] = field(default_factory=dict)  # each once, in order

@@ -16,13 +16,16 @@ Part = NDArray[np.intp]  # places of rows
 _MANY_FIXATIONS = 8
 # Samples that are stamped on arrival can be this much out of order.
 _JITTER_MS = 100
+# An onset this late is on a clock that runs through all trials, so it tells them apart as a trial column does.
+_LONG_AFTER_ZERO_MS = 30_000
 
 
 def find(frame: pl.DataFrame, gaze: Rows, reading: Reading) -> list[Part]:
     """`frame` has `participant`, `trial`, `stimulus` and `onset` for each row of `gaze`."""
     reading.file.check_size("trials", frame.select("participant", "trial", "stimulus").n_unique())
     shown = frame.with_row_index().select(pl.col("index").first().over("stimulus", "onset")).to_series().to_numpy()
-    finder = _Finder(gaze, shown.astype(np.intp), frame["trial"].is_not_null().any(), reading)
+    has_trials = frame.select((pl.col("trial").is_not_null() | (pl.col("onset") > _LONG_AFTER_ZERO_MS)).any()).item()
+    finder = _Finder(gaze, shown.astype(np.intp), bool(has_trials), reading)
     grouped = (
         frame.select("participant", "trial").with_row_index().group_by("participant", "trial", maintain_order=True)
     )
@@ -91,6 +94,8 @@ class _Finder:
             return False
         is_repeat = repeats(self._gaze[rows]) & (np.diff(rows) == 1) & (np.diff(self._shown[rows]) == 0)
         fixations = np.sort(self._gaze[rows[np.r_[True, ~is_repeat]]], order="start_ms")
+        if self._has_trials and np.ptp(self._shown[rows]) == 0:  # it may be listed again for each AOI that it is in
+            fixations = fixations[np.r_[True, ~repeats(fixations)]]
         return not overlapping(fixations["start_ms"], fixations["duration_ms"]).any()
 
 

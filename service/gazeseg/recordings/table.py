@@ -16,17 +16,19 @@ from gazeseg.recordings.numbers import NumberColumn
 from gazeseg.recordings.options import Role
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.totals import is_totals
+from gazeseg.recordings.units import with_u_for_micro
 
 Places = Mapping[str, int | None]
 SEPARATORS = "\t,;|"
 _CHUNK_CHARACTERS = 2**23
 _MOST_COLUMNS = 5000
+_NO_PIXELS = re.compile(r"[%°]|[\W_](deg|degrees|dva|mm|cm|percent)\W*$", re.IGNORECASE)
 _POSITIONS = r"(\w+_)?[xy]"
 
 
 def plain(name: str) -> str:
     """Makes `Gaze point X [DACS px]` and `gaze_point_x (DACSpx)` both `gazepointxdacspx`."""
-    return re.sub(r"[\W_]", "", name.casefold().replace("μ", "u"))
+    return re.sub(r"[\W_]", "", with_u_for_micro(name).casefold().replace("%", "percent"))
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -54,7 +56,7 @@ class Table:
         # Any sentence has spaces, so these come last, and need a row of numbers below them.
         for number, (line, below) in enumerate(itertools.pairwise(lines), 1):
             if not set(line) & set(SEPARATORS) and len(re.findall(r"(?<!\S)-?\d[\d.,]*(?!\S)", below)) > 2:
-                yield cls(reading, split(line, " ")[:_MOST_COLUMNS], " ", number)
+                yield cls(reading, split(line.lstrip("#% "), " ")[:_MOST_COLUMNS], " ", number)
 
     @cached_property
     def names(self) -> list[str]:
@@ -98,13 +100,15 @@ class Table:
         # A stimulus's column also says when it was shown, so it is read even if its names are to be ignored.
         if name is None or (role == "stimulus" and not name):
             return self.take(role, self.find(*patterns))
-        if name and self.named(role) is None:
+        if name and self.named(role) is None and not role.startswith("scroll"):  # that may be in a log
             raise InvalidRecording(f"it has no column {name!r} for {role}: `gazeseg inspect` lists its columns")
         return self.take(role, self.named(role))
 
     def take(self, role: Role, place: int | None) -> int | None:
         if place is not None:
-            self.reading.roles[role] = self.header[place].strip()
+            title = self.reading.roles[role] = self.header[place].strip()
+            if role in ("x", "y", "scroll_x", "scroll_y") and _NO_PIXELS.search(title):
+                raise InvalidRecording(f"its column {title!r} is not in pixels, nor from 0 to 1: convert it first")
         return place
 
     def list_columns(self) -> None:
@@ -140,6 +144,9 @@ class Table:
                 **{name: pl.col(f"c{at}").str.strip_chars().replace("", None) for name, at in places.items()},
             )
             cells = self._data_in(cells if where is None else cells.filter(where), numeric, textual, places)
+            # R and BIDS write a word for an empty cell. It could be a participant's initials.
+            words = (pl.col(name).replace(["NA", "n/a", "N/A"], None) for name in textual if name != "participant")
+            cells = cells.with_columns(words)
             values = {name: column.convert(cells[name], cells["line"]) for name, column in numeric.items()}
             parts.append(cells.select("line", pl.col(textual).cast(pl.Categorical), **values))
         if not parts or (where is None and not any(map(len, parts))):

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from gazeseg.errors import InvalidRecording
+from gazeseg.recordings.columns import LABELS
 from gazeseg.recordings.sense import ends_agree
 from gazeseg.recordings.table import Places, Table
 from gazeseg.recordings.units import MS_PER_UNIT, SHORTEST_FIXATION_MS, SHORTEST_STEP_MS, unit_in, unit_that_fits
 
 _TIMES = ("t", "end", "onset", "stimulus_end")
-_LABELS = ("participant", "trial", "stimulus")
 _SOON_MS = 2000
 
 
@@ -27,6 +27,10 @@ def in_ms(frame: pl.DataFrame, table: Table, numbers: Places, usual_unit: str | 
     clock_unit = named.get("t") or given or _clock_unit(frame, has_fixations)
     clock_unit = clock_unit or named.get("end") or named.get("onset") or duration_unit or "ms"
     frame = frame.with_columns(pl.col(name) * MS_PER_UNIT[named.get(name) or clock_unit] for name in _TIMES)
+    units = {name: unit or clock_unit for name, unit in named.items()} | (
+        {"duration": duration_unit} if duration_unit else {}
+    )
+    table.reading.units |= {table.header[numbers[name] or 0].strip(): unit for name, unit in units.items()}
     if "onset" in named and not named["onset"] and "onset" not in table.reading.options.columns:
         _check_onset_unit(frame, table)
     if "duration" in named and not _agree(frame) and not {"start", "end"} & table.reading.options.columns.keys():
@@ -52,7 +56,7 @@ def _clock_unit(frame: pl.DataFrame, has_fixations: bool) -> str | None:
     # A fixation may be repeated on each of its samples' rows.
     for same in (["duration"], ["duration", "x", "y"]):
         firsts = frame.filter(pl.struct(same).rle_id().diff().fill_null(1) > 0)
-        steps = firsts.select(pl.col("t").diff().abs().over(*_LABELS)).to_series()
+        steps = firsts.select(pl.col("t").diff().abs().over(*LABELS)).to_series()
         if (steps > 0).sum() > 1:
             break
     unit = unit_that_fits(steps, SHORTEST_FIXATION_MS)
@@ -68,14 +72,14 @@ def _clock_unit(frame: pl.DataFrame, has_fixations: bool) -> str | None:
 
 def _sample_steps(frame: pl.DataFrame) -> pl.Series:
     """In the order of the file, since sorting would mix trials that no column marks; unless it is in no order."""
-    steps = frame.select(pl.col("t").diff().over(*_LABELS)).to_series()
+    steps = frame.select(pl.col("t").diff().over(*LABELS)).to_series()
     if (steps < 0).sum() > len(steps) / 10:
-        return frame.select(pl.col("t").sort().diff().over(*_LABELS)).to_series()
+        return frame.select(pl.col("t").sort().diff().over(*LABELS)).to_series()
     return steps
 
 
 def _check_onset_unit(frame: pl.DataFrame, table: Table) -> None:
-    trials = frame.group_by(*_LABELS, "onset").agg(pl.col("t").min())
+    trials = frame.group_by(*LABELS, "onset").agg(pl.col("t").min())
     is_soon = [((trials["t"] - trials["onset"] * factor).abs() < _SOON_MS).all() for factor in (1, 1000)]
     if is_soon == [False, True]:
         title = table.reading.roles["onset"]

@@ -37,6 +37,7 @@ class Showing:
     anchor: Anchor | None = None
     # For a picture that moved: `t_ms`, `left`, `top`, `width` and `height`. The first row is where it appeared.
     moves: Rows | None = None
+    words_before: str = ""  # in the message that names the stimulus. Some may be a part of its name
     variables: dict[str, str] = field(default_factory=dict)
 
 

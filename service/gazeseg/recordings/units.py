@@ -20,11 +20,14 @@ _SPELLINGS = {
 UNIT = f"(in)?({'|'.join(_SPELLINGS.values())})?"
 
 
+def with_u_for_micro(title: str) -> str:
+    """That sign often does not survive a change of encoding."""
+    return re.sub(r"(?i)(?<![a-z])[?µμîâ¼\ufffd]+(?=s(ecs?)?\b)", "u", title)
+
+
 def unit_in(title: str) -> str | None:
     """The unit that ends a column's title, as in `start_ms`, `Time [µs]` and `onsetSec`."""
-    # The micro sign often does not survive a change of encoding.
-    title = re.sub(r"(?<![a-z])[?µμÎÂ¼\ufffd]+(?=s(ecs?)?\b)", "u", title)
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", title).casefold())
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", with_u_for_micro(title)).casefold())
     last = words[-1] if words else ""
     # Joined to the word before, a lone s is a plural.
     if joined := re.fullmatch(r"(?:t|.*(?:time|stamp|start|end|onset|offset|duration|dur))(\w\w+)", last):

@@ -32,6 +32,7 @@ from gazeseg.study.options import Edits, StudyOptions
 from gazeseg.study.placing import check_units
 from gazeseg.study.results import Results
 from gazeseg.study.scanpaths import Scanpath, pooled_points, scanpath_of, typical_scale
+from gazeseg.study.scrolling import check_all_scroll
 from gazeseg.study.stimuli import Stimulus, find_stimuli, match_stimuli
 
 PathLike = str | os.PathLike[str]
@@ -79,6 +80,8 @@ def run_study(
     matched = match_stimuli(trials, stimuli, options, entries, accounts, notes)
     shown = [trial for own in matched.values() for trial in own]
     check_units(shown, options)
+    for stimulus, own in matched.items():
+        check_all_scroll(own, stimulus.name)
     called = {stimulus.name: {trial.stimulus for trial in own if trial.stimulus} for stimulus, own in matched.items()}
     edits = entries.edits(called, notes)
     participants = {name for reading in readings for name in reading.participants if name}
@@ -165,8 +168,7 @@ def _check_folder(stimulus: Stimulus, given: AoiFile) -> None:
     for image in given.images_called(stimulus.name) if own.folders else []:
         if not own.shared_folders(parse_name(image.file_name)):
             raise InvalidRequest(
-                f"aois: it has {image.file_name}, but several images have that name. "
-                f"If it is {stimulus.name}, change its file_name to that"
+                f"aois: it has no image called {stimulus.name}. If {image.file_name} is that, change its file_name"
             )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gazeseg.errors import InvalidRequest
 from gazeseg.names import listed
-from gazeseg.recordings.participants import names_for, source_of
+from gazeseg.recordings.participants import names_for, paired, source_of
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.timeline import Trial
 from gazeseg.study.accounts import Accounts
@@ -21,9 +21,12 @@ def trials_of(readings: Sequence[Reading], options: StudyOptions, accounts: Acco
     kept = without_copies(readings, accounts, notes)
     _name_participants(kept, options)
     trials = without_repeats([trial for reading in kept for trial in reading.trials], options.detect, accounts, notes)
-    add_scroll_logs(trials, [reading for reading in readings if reading.scrolling])
     for trial in trials:
         trial.stimulus = options.stimulus_of_trial.get(trial.name, trial.stimulus)
+    for role in ("scroll_x", "scroll_y"):
+        if (name := options.columns.get(role)) and not any(role in reading.roles for reading in readings):
+            raise InvalidRequest(f"columns.{role}: no file has a column {name!r}")
+    add_scroll_logs(trials, [reading for reading in readings if reading.scrolling])
     return trials
 
 
@@ -33,7 +36,7 @@ def notes_on_files(readings: Sequence[Reading]) -> list[str]:
     for reading in readings:
         own = list(reading.notes)
         if not reading.format:
-            own = [f"passed over, as {reading.passed_over}" if reading.passed_over else "passed over, with no gaze"]
+            own = [f"passed over, as {reading.passed_over}" if reading.passed_over else "holds no gaze"]
         for note in own:
             files_by_note.setdefault(note, []).append(str(reading.file.path))
     return [f"{listed(files, _FILES_LISTED)}: {note}" for note, files in files_by_note.items()]
@@ -57,7 +60,8 @@ def _name_participants(readings: Sequence[Reading], options: StudyOptions) -> No
         for trial in reading.trials
         if not trial.participant
     ]
-    names = names_for({source for _, _, source in unnamed})
+    exports = paired({source for _, _, source in unnamed})
+    names = names_for(set(exports.values()))
     for reading, trial, source in unnamed:
-        trial.participant, trial.export = names[source], source
+        trial.participant, trial.export = names[exports[source]], exports[source]
         reading.participants = reading.participants - {""} | {trial.participant}

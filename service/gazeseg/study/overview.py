@@ -1,7 +1,7 @@
 """What `gazeseg inspect` says of a file."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from gazeseg.errors import InvalidRequest
@@ -38,6 +38,8 @@ def overview(reading: Reading, options: StudyOptions, most: int) -> Iterator[tup
         yield "Gaze", _gaze_lines(reading)
     if reading.roles:
         yield "Roles", [", ".join(f"{role}={_short(name)}" for role, name in reading.roles.items())]
+    if reading.units:
+        yield "Units", [", ".join(f"{_short(title)} in {unit}" for title, unit in reading.units.items())]
     if reading.ignored_columns:
         # All of them, since one may be what --column needs.
         yield "Other columns" if reading.roles else "Columns", [", ".join(map(_short, reading.ignored_columns))]
@@ -45,7 +47,7 @@ def overview(reading: Reading, options: StudyOptions, most: int) -> Iterator[tup
         lines = (f"{_short(name)}: {listed(map(_short, values), 3)}" for name, values in reading.variables.items())
         yield f"Variables ({len(reading.variables):,})", _cut(lines, len(reading.variables), 4 * most)
     if kinds := _kinds(reading.messages):
-        lines = (f"{count:,} × {_short(text)}" for text, count in kinds.most_common())
+        lines = (f"{own.total():,} × {listed(map(_short, own), max(most // 2, 1))}" for own in kinds)
         yield f"Messages ({len(kinds):,} kinds)", _cut(lines, len(kinds), 4 * most)
     if reading.notes:
         yield "Notes", list(reading.notes)
@@ -99,13 +101,12 @@ def _still_needed(trials: Sequence[Trial], options: StudyOptions) -> list[str]:
     return list(dict.fromkeys(needed))
 
 
-def _kinds(messages: Counter[str]) -> Counter[str]:
-    """Messages that differ only in their numbers are one kind, shown by its first."""
-    examples: dict[str, str] = {}
-    kinds = Counter[str]()
+def _kinds(messages: Counter[str]) -> list[Counter[str]]:
+    """Messages that differ only in their numbers are one kind. The commonest comes first."""
+    kinds: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in messages.items():
-        kinds[examples.setdefault(re.sub(r"-?[\d.]*\d", "0", text), text)] += count
-    return kinds
+        kinds[re.sub(r"-?[\d.]*\d", "0", text)][text] = count
+    return sorted(kinds.values(), key=lambda own: -own.total())
 
 
 def _cut(lines: Iterable[str], count: int, most: int) -> list[str]:

@@ -63,7 +63,14 @@ def placement_of(
             f"it does not say where {stimulus} was on the screen: "
             f"pass `image_rect`, its x, y, width and height{_hint(fields, image)}"
         )
-    return Placement(parse(Frame, fields), image)
+    frame = parse(Frame, fields)
+    width, height = frame.shown_rect(image)[2:]
+    if not 0.5 <= (height / width) / (image[1] / image[0]) <= 2:
+        notes.append(
+            f"{stimulus} is taken to have been stretched to {width:g}×{height:g}. "
+            "If it is a page that was scrolled, add its scroll as a column or a log"
+        )
+    return Placement(frame, image)
 
 
 def frame_fields(trial: Trial, options: StudyOptions, own: StimulusOptions, notes: list[str]) -> dict[str, Any]:

@@ -100,7 +100,7 @@ def _each_once(trials: list[Trial], detect: bool, accounts: Accounts, notes: lis
 def _is_same_recording(one: Trial, other: Trial) -> bool:
     if one.gaze is None or other.gaze is None or not len(one.gaze) or not len(other.gaze):
         return one.export is not None and one.export == other.export
-    if len(one.gaze) >= _TELLING_ROWS and _digest([one.gaze]) == _digest([other.gaze]):
+    if (len(one.gaze) >= _TELLING_ROWS or one.format != other.format) and _digest([one.gaze]) == _digest([other.gaze]):
         return True
     are_two_eyes = bool(one.eye and other.eye and one.eye != other.eye)
     are_samples_and_fixations = (one.fixations is None) != (other.fixations is None) and one.space == other.space

@@ -98,7 +98,8 @@ def _pictures(each: Analysed, engine: Engine) -> dict[str, str]:
     for scanpath, colour in zip(each.scanpaths[:_SCANPATHS_DRAWN], itertools.cycle(COLOURS)):
         drawn = np.flatnonzero(scanpath.usable)[:_FIXATIONS_DRAWN]
         places: list[Any] = (scanpath.points[drawn] * rgb.width / size[0]).tolist()
-        draw.line([tuple(place) for place in places], f"{colour}b0", 2)
+        if len(places) > 1:
+            draw.line([tuple(place) for place in places], f"{colour}b0", 2)
         for place, duration in zip(places, scanpath.fixations["duration_ms"][drawn], strict=True):
             draw.circle(place, 2 + min(duration, 2000) ** 0.5 / 5, f"{colour}b0", "black")
     outlined = draw_objects(rgb, size, [(aoi.id, "", aoi.mask) for aoi in each.aois])

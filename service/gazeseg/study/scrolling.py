@@ -26,6 +26,7 @@ def add_scroll_logs(trials: Sequence[Trial], logs: Sequence[Reading]) -> None:
                 for stimulus in {None, key_of(trial.stimulus) if trial.stimulus else None}:
                     by_name[trial.participant.casefold(), name, stimulus].append(trial)
     has_stimuli = any(trial.stimulus for trial in trials)
+    logged = set()
     for log in logs:
         path, is_used = log.file.path, False
         owner = _owner(path, trials) if any(not each.participant for each in log.scrolling) else ""
@@ -37,20 +38,43 @@ def add_scroll_logs(trials: Sequence[Trial], logs: Sequence[Reading]) -> None:
             except InvalidRecording as error:
                 raise InvalidRecording(f"{path}: {error}") from None
             is_used = is_used or bool(own)
+        # A log has only changes, so whoever is not in one of several people did not scroll.
+        is_shared = not owner and not _has_a_name(path, trials)
+        logged |= {trial.participant.casefold() for trial in trials} if is_shared else {owner, *_people_in(log)}
         if not is_used:
             raise InvalidRecording(f"{path}: no recording has the participant, trial and stimulus that it names")
+    for trial in trials:
+        if trial.participant.casefold() in logged and trial.gaze is not None and not has_column(trial.gaze, "scroll_y"):
+            trial.fixations, trial.samples = (_scrolled(gaze, _TOP) for gaze in (trial.fixations, trial.samples))
+
+
+def check_all_scroll(trials: Sequence[Trial], stimulus: str) -> None:
+    """Of one stimulus. If some scrolled it, a recording with no scroll cannot be placed on it."""
+    with_gaze = [(trial, trial.gaze) for trial in trials if trial.gaze is not None and len(trial.gaze)]
+    if not any(has_column(gaze, "scroll_y") and gaze["scroll_y"].any() for _, gaze in with_gaze):
+        return
+    for trial, gaze in with_gaze:
+        if not has_column(gaze, "scroll_y") and trial.space != "image":
+            raise InvalidRecording(
+                f"{trial.file}: others scrolled {stimulus}, but it has no scroll for {trial.participant}. "
+                "Add their log, which needs only its header if they never scrolled"
+            )
+
+
+def _people_in(log: Reading) -> set[str]:
+    return {each.participant.casefold() for each in log.scrolling if each.participant}
 
 
 def _owner(log: Path, trials: Sequence[Trial]) -> str:
     """That of the recording with the log's name, as p01.csv for p01_scroll.csv; or else of the only one near it."""
 
-    def words(path: Path) -> str:
-        return re.sub(r"scroll(s|ing)?|log|events|gaze|fixations|samples|[\W_]", "", path.stem.casefold())
-
     files = {(Path(trial.file), trial.participant.casefold()) for trial in trials}
     beside = {(path, who) for path, who in files if path.parent == log.parent}
     for candidates, needs_name in ((beside, True), (files, True), (beside, False), (files, False)):
-        people = {who for path, who in candidates if words(path) == words(log) or not (needs_name or words(log))}
+        name = _words(log.stem)
+        people = {
+            who for path, who in candidates if name in (_words(path.stem), _words(who)) or not (needs_name or name)
+        }
         if len(people) == 1:
             return people.pop()
     if len(everyone := {who for _, who in files}) == 1:
@@ -61,6 +85,16 @@ def _owner(log: Path, trials: Sequence[Trial]) -> str:
     )
 
 
+def _has_a_name(log: Path, trials: Sequence[Trial]) -> bool:
+    """Whether the log has the name of a recording or a participant."""
+    names = {name for trial in trials for name in (Path(trial.file).stem, trial.participant)}
+    return bool(_words(log.stem)) and _words(log.stem) in map(_words, names)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"scroll(s|ing)?|log|events|gaze|fixations|samples|[\W_]", "", name.casefold())
+
+
 def _apply(scrolling: Scrolling, trials: list[Trial]) -> None:
     spans = sorted(span_of(trial.gaze) for trial in trials if trial.gaze is not None)
     if not spans:
@@ -69,7 +103,7 @@ def _apply(scrolling: Scrolling, trials: list[Trial]) -> None:
         raise InvalidRecording("its recording has no start times, so the two cannot be matched")
     if any(start < end for (_, end), (start, _) in itertools.pairwise(spans)):
         raise InvalidRecording("its recording's clock starts again with each trial, so it needs a trial column too")
-    changes = _on_gaze_clock(scrolling, spans[0][0], spans[-1][1])
+    changes = _on_gaze_clock(scrolling, min(spans[0][0], *(trial.showing.onset_ms for trial in trials)), spans[-1][1])
     for trial in trials:
         # A new page opens at its top.
         own = changes if len(trials) == 1 else changes[changes["t_ms"] >= trial.showing.onset_ms]
@@ -83,7 +117,7 @@ def _on_gaze_clock(scrolling: Scrolling, first_ms: float, last_ms: float) -> Row
     if not len(moved):
         return changes
     if scrolling.has_unit:
-        factors = [1.0] if moved[-1] >= first_ms - _SLACK_MS and moved[0] <= last_ms + _SLACK_MS else []
+        factors = [1.0] if moved[-1] >= first_ms and moved[0] <= last_ms + _SLACK_MS else []
     else:
         # Units are a thousand apart, so only one puts the last change well within the recording.
         earliest, latest = first_ms + (last_ms - first_ms) / 100, last_ms + (last_ms - first_ms)

@@ -18,6 +18,7 @@ from gazeseg.study.options import StudyOptions
 
 _NAMES_LISTED = 20
 _NAMES_COMPARED = 100
+_LONGEST_NAME = 10  # words
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ def match_stimuli(
     accounts: Accounts,
     notes: list[str],
 ) -> dict[Stimulus, list[Trial]]:
+    _complete_names(trials, stimuli if isinstance(stimuli, list) else [stimuli])
     recorded = dict.fromkeys(trial.stimulus for trial in trials if trial.stimulus)
     wanted = {name: entries.file_for(name) or name for name in recorded}
     found = _images_for(wanted, stimuli if isinstance(stimuli, list) else [stimuli])
@@ -79,7 +81,8 @@ def match_stimuli(
             continue
         else:
             raise InvalidRequest(
-                f"{trial.file} names no stimulus: give one image as `stimuli`, or pass `columns.stimulus`"
+                f"{trial.file} names no stimulus: give one image as `stimuli` and only its recordings, "
+                "or pass `columns.stimulus`"
             )
         accounts.leave_out(trial, "no_image")
     for file, names in unnamed.items():
@@ -89,6 +92,17 @@ def match_stimuli(
     if missing:
         notes.append(_on_missing(sorted(missing), bool(matched), stimuli, options))
     return dict(sorted(matched.items(), key=lambda item: item[0].name))
+
+
+def _complete_names(trials: Sequence[Trial], stimuli: Sequence[Stimulus]) -> None:
+    """A message does not say where a name with spaces begins, so it is the longest that an image has."""
+    keys = {key_of(stimulus.name) for stimulus in stimuli}
+    for trial in trials:
+        if trial.stimulus and trial.stimulus == trial.showing.stimulus:
+            words = trial.showing.words_before.split()[-_LONGEST_NAME:]
+            names = (" ".join([*words[at:], trial.stimulus]) for at in range(len(words)))
+            has_folder = bool(parse_name(trial.stimulus).folders)
+            trial.stimulus = next((name for name in names if key_of(name) in keys and not has_folder), trial.stimulus)
 
 
 def _on_missing(missing: list[str], some_match: bool, stimuli: list[Stimulus] | Stimulus, options: StudyOptions) -> str:

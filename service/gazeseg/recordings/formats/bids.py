@@ -3,17 +3,14 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
-from pydantic_core import from_json
 
 from gazeseg.errors import InvalidRecording, NoRecording
-from gazeseg.recordings.columns import first, samples_in, scroll_columns, stimulus_column
+from gazeseg.recordings.columns import first, samples_in, scroll_columns
 from gazeseg.recordings.files import File
+from gazeseg.recordings.formats.bids_events import showings_of
+from gazeseg.recordings.formats.bids_files import Facts, entities_of, number_in, numbers_in, sidecars_of
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.table import Table
 from gazeseg.recordings.timeline import Showing, Timeline
@@ -21,7 +18,6 @@ from gazeseg.recordings.units import MS_PER_UNIT, unit_in
 
 TITLE = "BIDS"
 _ORIGINS = {"topleft": "top-left", "bottomleft": "bottom-left", "center": "center", "centercenter": "center"}
-Facts = dict[str, Any]
 
 
 def recognises(file: File) -> bool:
@@ -31,8 +27,8 @@ def recognises(file: File) -> bool:
 
 def read(reading: Reading) -> Iterator[Timeline]:
     file = reading.file
-    entities, suffix = _entities(file.path)
-    facts = _sidecars(file, "events") | _sidecars(file, suffix)
+    entities, suffix = entities_of(file.path)
+    facts = sidecars_of(file, "events") | sidecars_of(file, suffix)
     try:
         facts |= facts.get("StimulusPresentation", {})
         frame = _samples(reading, facts, suffix)
@@ -42,7 +38,7 @@ def read(reading: Reading) -> Iterator[Timeline]:
             "its sidecars do not hold what BIDS says they should: check them with its validator"
         ) from None
     name = "_".join(f"{key}-{value}" for key, value in entities.items() if value and key not in ("sub", "recording"))
-    showings = _showings(reading, name or "1")
+    showings = showings_of(reading, name or "1")
     frame = _on_events_clock(frame, facts, showings, reading)
     for showing in showings:
         showing.frame, showing.viewing = dict(known), viewing
@@ -88,13 +84,11 @@ def _headless(reading: Reading, columns: list[str]) -> Table:
 
 def _elapsed_ms(table: Table, place: int | None, facts: Facts) -> pl.Expr:
     stated = unit_in(str(facts.get(table.header[place], {}).get("Units", ""))) if place is not None else None
-    unit, since_first = (
-        table.reading.options.time_unit or stated,
-        pl.col("stamp") - pl.col("stamp").drop_nulls().first(),
-    )
+    unit = table.reading.options.time_unit or stated
+    since_first = pl.col("stamp") - pl.col("stamp").drop_nulls().first()
     if place is not None and unit:
         return since_first * MS_PER_UNIT[unit]
-    if not (rate := _number(facts, "SamplingFrequency")):
+    if not (rate := number_in(facts, "SamplingFrequency")):
         raise InvalidRecording(
             "its sidecar gives neither the timestamp's Units nor a SamplingFrequency: pass `time_unit`"
         )
@@ -107,9 +101,8 @@ def _elapsed_ms(table: Table, place: int | None, facts: Facts) -> pl.Expr:
 
 def _on_events_clock(frame: pl.DataFrame, facts: Facts, showings: list[Showing], reading: Reading) -> pl.DataFrame:
     """On it, the first sample is at StartTime. eye2bids puts the tracker's clock there, in ms and not in seconds."""
-    start, stamp = _number(facts, "StartTime") or 0, first(frame, "stamp")
-    length_ms = frame["t"].to_numpy().max(initial=0, where=frame["t"].is_not_null().to_numpy())
-
+    start, stamp = number_in(facts, "StartTime") or 0, first(frame, "stamp")
+    length_ms = frame["t"].drop_nulls().to_numpy().max(initial=0)
     start_ms = 1000 * start
     is_tracker_clock = start > 1000 and stamp is not None and abs(start - stamp) < 1000
     if is_tracker_clock and not any(each.onset_ms >= start_ms - length_ms for each in showings):
@@ -130,43 +123,11 @@ def _on_events_clock(frame: pl.DataFrame, facts: Facts, showings: list[Showing],
     return frame.with_columns(pl.col("t") + start_ms)
 
 
-def _showings(reading: Reading, name: str) -> list[Showing]:
-    """An event of no duration lasts until the next."""
-    for path in _inherited(reading.file, "events", ".tsv")[-1:]:
-        of_events = Reading(File(path), reading.options, roles=reading.roles)
-        table = next((table for table in Table.candidates(of_events) if table.has("onset", "duration")), None)
-        if table is None:
-            raise InvalidRecording(f"{path.name} needs the columns onset and duration")
-        numbers = {"onset": table.find("onset"), "duration": table.find("duration")}
-        texts = {"stimulus": stimulus_column(table, "stimfile"), "trial": table.role("trial")}
-        others = {title: at for at, title in enumerate(table.header) if at not in {*numbers.values(), *texts.values()}}
-        try:
-            events = table.read(numbers, texts, {f"variable {title}": at for title, at in others.items()})
-        except InvalidRecording as error:
-            raise InvalidRecording(f"{path.name}: {error}") from None
-        events = events.drop_nulls("onset").sort("onset", maintain_order=True)
-        events = events.filter(pl.col("stimulus").cast(pl.String).str.to_lowercase() != "n/a")
-        onsets = np.r_[events["onset"].to_numpy(), math.inf]
-        showings = []
-        for number, event in enumerate(events.iter_rows(named=True), 1):
-            following = onsets[np.searchsorted(onsets, event["onset"], "right")]
-            end = event["onset"] + event["duration"] if event["duration"] else following
-            showing = Showing(
-                f"{name}/{event['trial'] or number}", event["stimulus"], 1000 * event["onset"], 1000 * end
-            )
-            showing.variables = {title: event[f"variable {title}"] for title in others if event[f"variable {title}"]}
-            showings.append(showing)
-        if showings:
-            return showings
-    reading.note("no events file names its stimuli, so all of it is one trial")
-    return [Showing(f"{name}/1")]
-
-
 def _frame(facts: Facts) -> Facts:
     origin = "".join(facts.get("ScreenOrigin") or facts.get("EnvironmentCoordinates") or "top-left")
     if (origin := re.sub(r"\W", "", origin).lower()) not in _ORIGINS:
         raise InvalidRecording("its ScreenOrigin should be top left, bottom left or center")
-    screen = _numbers(facts, "ScreenResolution")
+    screen = numbers_in(facts, "ScreenResolution")
     if len(screen) != 2:
         return {"origin": _ORIGINS[origin]}
     # eye2bids gives the last pixel. A screen's sides are even.
@@ -180,53 +141,9 @@ def _viewing(facts: Facts) -> dict[str, float]:
     viewing = {}
     # A distance may be three numbers, from the eye to the screen's centre.
     for name, field in (("ScreenSize", "monitor_diagonal_cm"), ("ScreenDistance", "distance_cm")):
-        if metres := math.hypot(*_numbers(facts, name)):
+        if metres := math.hypot(*numbers_in(facts, name)):
             # No screen is ten metres wide or away, so a larger number is in centimetres, or in millimetres.
             viewing[field] = 100 * metres if metres < 10 else metres if metres < 250 else metres / 10
-    if errors := _numbers(facts, "AverageCalibrationError"):
+    if errors := numbers_in(facts, "AverageCalibrationError"):
         viewing["accuracy_deg"] = sum(errors) / len(errors)
     return viewing
-
-
-def _numbers(facts: Facts, name: str) -> list[float]:
-    """However deep in lists they are. `n/a` gives none."""
-    with suppress(ValueError):
-        return [number for number in np.array(facts.get(name, []), float).ravel().tolist() if math.isfinite(number)]
-    return []
-
-
-def _number(facts: Facts, name: str) -> float | None:
-    return next(iter(_numbers(facts, name)), None)
-
-
-def _entities(path: Path) -> tuple[dict[str, str], str]:
-    *pairs, suffix = re.sub(r"\.(tsv|json)(\.gz)?$", "", path.name).split("_")
-    return {key: value for key, _, value in (pair.partition("-") for pair in pairs)}, suffix
-
-
-def _inherited(file: File, suffix: str, extension: str) -> list[Path]:
-    """The files that apply to this one, the most general first. An upload has none."""
-    if file.data is not None:
-        return []
-    own, _ = _entities(file.path)
-    folders = [file.path.absolute().parent]
-    # Above a subject's folder lies the data set's root, and nothing beyond that belongs to it.
-    while any(part.startswith("sub-") for part in folders[0].parts[-3:]):
-        folders.insert(0, folders[0].parent)
-    paths = (
-        path
-        for folder in folders
-        for path in sorted(folder.glob(f"*{suffix}{extension}"), key=lambda path: len(path.name))
-    )
-    return [path for path in paths if _entities(path)[1] == suffix and _entities(path)[0].items() <= own.items()]
-
-
-def _sidecars(file: File, suffix: str) -> dict[str, Any]:
-    facts: dict[str, Any] = {}
-    for path in _inherited(file, suffix, ".json"):
-        with File(path).text() as text:
-            try:
-                facts |= from_json(text.read())
-            except (ValueError, TypeError):
-                raise InvalidRecording(f"{path.name} is not a JSON object") from None
-    return facts

@@ -1,11 +1,14 @@
 """The lines of an EyeLink ASC file: gaze in pixels from the screen's top-left, and the messages in between."""
 
+import bisect
 import math
 import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +25,8 @@ _VALIDATION = re.compile(r"!CAL VALIDATION .* (LEFT|RIGHT) \w+ ERROR ([\d.,]+) a
 _SET_UP = re.compile(
     r"!CAL|!CMD|!MODE|VALIDATE|RECCFG|ELCL|THRESHOLDS|DRIFTCORRECT|TRACKER_TIME|RETRACE_INTERVAL|CAMERA_LENS|PUPIL_DATA"
 )
+_FIXATION = ("start_ms", "end_ms", "duration_ms", "x", "y")
+_WELL_TRACKED = 0.8  # of the other eye's time in fixations
 
 
 class Screen(NamedTuple):
@@ -55,25 +60,42 @@ class Recording:
     last_message: int = 0  # the place after it
     eyes: int = 1
     screen: Screen | None = None
+    display: Screen | None = None  # in whose coordinates pictures are placed
     accuracy: dict[str, float] = field(default_factory=dict)
     pixels_per_degree: float | None = None
     not_pixels: dict[str, str] = field(default_factory=dict)  # for SAMPLES or EVENTS, what their positions are instead
     listed: dict[str, list[list[float]]] = field(default_factory=lambda: defaultdict(list))  # fixations, by eye
     numbers: "array[float]" = field(default_factory=lambda: array("d"))  # of its samples
 
-    @property
-    def eye(self) -> str:
-        """Each eye lists each fixation, so one is taken: the more accurate, or else the better tracked."""
+    def eye_within(self, start_ms: float, end_ms: float) -> str:
+        """Each eye lists each fixation, so one is taken: the better validated, unless it was often lost."""
+        tracked = {eye: self._within(eye, start_ms, end_ms)["duration_ms"].sum() for eye in self.listed}
+        good = [eye for eye, time_ms in tracked.items() if time_ms >= _WELL_TRACKED * max(tracked.values())]
         return min(
-            self.listed or self.accuracy,
-            key=lambda eye: (self.accuracy.get(eye, math.inf), -len(self.listed.get(eye, ()))),
-            default="",
+            good or self.accuracy, key=lambda eye: (self.accuracy.get(eye, math.inf), -tracked.get(eye, 0)), default=""
         )
 
-    def fixations(self) -> Rows:
-        return self._from_corner(
-            named_rows(self.listed.get(self.eye, []), "start_ms", "end_ms", "duration_ms", "x", "y")
-        )
+    def fixations(self, trial_starts: list[float]) -> Rows:
+        """Those of one eye in each trial."""
+        first, after = bisect.bisect_right(trial_starts, self.start_ms), bisect.bisect_left(trial_starts, self.end_ms)
+        parts, previous_eye, previous_end = [named_rows([], *_FIXATION)], "", -math.inf
+        for start_ms, end_ms in pairwise([-math.inf, *trial_starts[first:after], math.inf] if self.listed else []):
+            eye = self.eye_within(start_ms, end_ms)
+            own = self._within(eye, start_ms, end_ms)
+            # The other eye's last fixation may reach into this trial.
+            parts.append(own if eye == previous_eye else own[~(own["start_ms"] < previous_end)])
+            if len(own):
+                previous_eye, previous_end = eye, own["end_ms"][-1]
+        return self._from_corner(np.concatenate(parts))
+
+    @cached_property
+    def _by_eye(self) -> dict[str, Rows]:
+        return {eye: np.sort(named_rows(own, *_FIXATION), order="start_ms") for eye, own in self.listed.items()}
+
+    def _within(self, eye: str, start_ms: float, end_ms: float) -> Rows:
+        own = self._by_eye[eye]
+        first, after = (bisect.bisect_left(own["start_ms"], time_ms) for time_ms in (start_ms, end_ms))
+        return own[first:after]
 
     def samples(self) -> Rows:
         return self._from_corner(sample_rows(np.array(self.numbers)))
@@ -90,7 +112,6 @@ class Session:
 
     recordings: list[Recording] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
-    display: Screen | None = None  # in whose coordinates pictures are placed
 
 
 class _Parser:
@@ -98,6 +119,7 @@ class _Parser:
         self.sessions = [Session()]
         self._recording: Recording | None = None
         self._screen: Screen | None = None
+        self._display: Screen | None = None
         self._accuracy: dict[str, float] = {}
         self._latest_ms = -math.inf
         self.counts = Counter[str]()  # for an upload's limits
@@ -111,6 +133,8 @@ class _Parser:
             self._message(_number(fields[1]), fields[2:])
         elif kind == "EFIX" and len(fields) >= 7:
             numbers = list(map(_number, fields[2:7]))
+            if not all(map(math.isfinite, numbers[:3])):
+                raise ValueError
             recording = recording or self._start(numbers[0])
             recording.listed[fields[1].upper()].append(numbers)
             self.counts["lines of fixations"] += 1
@@ -141,7 +165,12 @@ class _Parser:
         self.counts["trials"] += 1
         session = self.sessions[-1]
         self._recording = Recording(
-            time_ms, time_ms, len(session.messages), screen=self._screen, accuracy=dict(self._accuracy)
+            time_ms,
+            time_ms,
+            len(session.messages),
+            screen=self._screen,
+            display=self._display,
+            accuracy=dict(self._accuracy),
         )
         session.recordings.append(self._recording)
         return self._recording
@@ -151,7 +180,7 @@ class _Parser:
             raise ValueError
         session = self.sessions[-1]
         if not self._recording and session.recordings and time_ms < session.recordings[-1].start_ms:
-            self.sessions.append(Session(display=session.display))
+            self.sessions.append(Session())
             self._latest_ms = time_ms
         self._latest_ms = max(self._latest_ms, time_ms)
 
@@ -163,7 +192,7 @@ class _Parser:
         if match := _COORDS.match(re.sub(r"(?<=\d),(?=\d)", ".", text) if "_" in text else text):
             self._screen = Screen(*(float(number.rstrip(",")) for number in match[2].split()))
             if match[1].upper() == "DISPLAY":
-                self.sessions[-1].display = self._screen
+                self._display = self._screen
             if self._recording and (match[1].upper() == "GAZE" or not self._recording.screen):
                 self._recording.screen = self._screen
         elif match := _VALIDATION.match(text):

@@ -6,9 +6,11 @@ import polars as pl
 
 from gazeseg.errors import InvalidRecording
 from gazeseg.recordings import trial_table
-from gazeseg.recordings.columns import PARTICIPANT, first, stimulus_column
-from gazeseg.recordings.table import Table
-from gazeseg.recordings.timeline import Timeline
+from gazeseg.recordings.columns import LABELS, PARTICIPANT, first, stimulus_column
+from gazeseg.recordings.reading import Reading
+from gazeseg.recordings.rows import fixation_rows
+from gazeseg.recordings.table import Places, Table
+from gazeseg.recordings.timeline import Showing, Timeline
 
 TITLE = "EyeLink fixation report"
 
@@ -38,27 +40,43 @@ def read(table: Table) -> Iterator[Timeline]:
         "period": table.find("iplabel", "ipindex"),
     }
     frame = trial_table.read_rows(table, numbers | {"trial_start": table.find("trialstarttime")}, texts, "ms")
+    empty = _trials_without_fixations(table, numbers["x"], texts, frame)
     if frame["period"].n_unique() > 1:
         frame = frame.with_columns(trial=pl.concat_str("trial", "period", separator="/", ignore_nulls=True))
     has_times = frame["t"].is_not_null().any()
     if has_times and (frame["t"] >= frame["trial_start"]).fill_null(False).all() and first(frame, "trial_start"):
         # The viewer can also give the tracker's own times.
         frame = frame.with_columns(pl.col("onset").fill_null(pl.col("trial_start")))
-    elif has_times and has_period:
-        frame = _from_start_of_recording(frame)
-    elif has_times and numbers["onset"] is None:
+    elif has_times and has_period and frame["onset"].is_not_null().any():
+        frame = _from_start_of_recording(frame, reading)
+    elif has_times and frame["onset"].is_null().all():
         reading.note(
             "times count from the start of each trial's recording. To count from the stimulus, set an interest period "
             "in Data Viewer, and add IP_START_TIME and TRIAL_START_TIME to the report"
         )
         frame = frame.with_columns(onset=0.0) if frame["t"].to_numpy().min() < 60_000 else frame
-    return trial_table.timelines(frame, table, "screen")
+    yield from trial_table.timelines(frame, table, "screen")
+    yield from empty
 
 
-def _from_start_of_recording(frame: pl.DataFrame) -> pl.DataFrame:
+def _trials_without_fixations(table: Table, x: int | None, texts: Places, frame: pl.DataFrame) -> list[Timeline]:
+    """Each has one row, with a point for every number."""
+    marked = table.read({}, {**texts, "position": x}, where=pl.col("position") == ".")
+    seen = set(frame.select(LABELS).unique().rows())
+    return [
+        Timeline(participant, [Showing(trial, stimulus)], fixation_rows([]))
+        for participant, trial, stimulus in marked.select(LABELS).unique(maintain_order=True).rows()
+        if trial and (participant, trial, stimulus) not in seen
+    ]
+
+
+def _from_start_of_recording(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     if frame["trial_start"].is_null().all():
         raise InvalidRecording(
             "its interest period cannot be placed: add TRIAL_START_TIME to the report, "
             "or pass `columns.onset=` to count times from the start of recording"
         )
-    return frame.with_columns(pl.col("onset", "stimulus_end") - pl.col("trial_start"))
+    if outside := frame["onset"].null_count():
+        reading.note("trials that have no interest period are left out")
+        reading.left_out["no_stimulus"] += outside
+    return frame.drop_nulls("onset").with_columns(pl.col("onset", "stimulus_end") - pl.col("trial_start"))

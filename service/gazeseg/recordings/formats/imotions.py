@@ -7,13 +7,14 @@ import polars as pl
 
 from gazeseg.recordings import sample_table, trial_table
 from gazeseg.recordings.columns import between_eyes, lost_at, lower
-from gazeseg.recordings.sample_table import Positions
+from gazeseg.recordings.positions import Positions, choose_positions
 from gazeseg.recordings.table import Table
 from gazeseg.recordings.timeline import Timeline
 
 TITLE = "iMotions"
 _POSITIONS = (Positions("fixation{}", "gaze{}", "screen"),)
 _EYES = {f"{eye}_{axis}": f"(et)?gaze{eye}{axis}" for eye in ("left", "right") for axis in "xy"}
+_JITTER_MS = 100
 _SCREEN = re.compile(r"(?:screenResolution|Screen Res-\{)Width=(\d+)[^=]{1,40}Height=(\d+)")
 
 
@@ -42,7 +43,7 @@ def _rows(table: Table, texts: dict[str, int | None]) -> Iterator[Timeline]:
     if table.find("fixationx", "gazex") is None and table.named("x") is None:
         positions, places = _POSITIONS[0], dict.fromkeys(("x", "y", "fixation_x", "fixation_y"))
     else:
-        positions, places = sample_table.choose_positions(table, _POSITIONS)
+        positions, places = choose_positions(table, _POSITIONS)
     numbers, more_texts = sample_table.common_columns(table)
     numbers = {
         **numbers,
@@ -52,6 +53,7 @@ def _rows(table: Table, texts: dict[str, int | None]) -> Iterator[Timeline]:
         "start": table.role("start", "fixationstart"),
         "duration": table.role("duration", "fixationduration"),
         "index": table.find("fixation(seq|index)"),
+        "media_time": table.find("mediatime"),
     }
     # In the newer export, each sensor has an EventSource of its own, which is only a number.
     source = table.find("eventsource") if table.names.count("eventsource") == 1 else None
@@ -79,7 +81,17 @@ def _rows(table: Table, texts: dict[str, int | None]) -> Iterator[Timeline]:
     frame = frame.with_columns(lost_at(-1, "fixation_x", "fixation_y"))
     if places["x"] is None and eyes["left_x"] is not None:
         frame, places = frame.with_columns(between_eyes()), {**places, "x": eyes["left_x"]}
-    return sample_table.timelines(sample_table.in_ms(frame, table, numbers), table, positions, places)
+    frame = sample_table.in_ms(frame, table, numbers)
+    if numbers["onset"] is None:
+        frame = frame.with_columns(onset=_onset_by_media_time())
+    return sample_table.timelines(frame, table, positions, places)
+
+
+def _onset_by_media_time() -> pl.Expr:
+    """MediaTime counts from each showing's start. Other sensors' rows may be a little out of step."""
+    restarts = (pl.col("media_time").forward_fill().diff() < -_JITTER_MS).fill_null(False).cum_sum()
+    showing = pl.struct("participant", "stimulus", "is_blank", restarts=restarts).rle_id()
+    return (pl.col("t") - pl.col("media_time")).drop_nulls().first().over(showing)
 
 
 def _clock(table: Table) -> int | None:

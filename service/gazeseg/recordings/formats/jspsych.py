@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from gazeseg.errors import InvalidRecording, NoRecording
 from gazeseg.names import MEDIA_FILE
-from gazeseg.recordings.columns import SCROLL_X, SCROLL_Y
+from gazeseg.recordings.columns import PARTICIPANT, SCROLL_X, SCROLL_Y
 from gazeseg.recordings.files import File
 from gazeseg.recordings.options import Role
 from gazeseg.recordings.reading import Reading
@@ -20,11 +20,11 @@ from gazeseg.recordings.timeline import Showing, Timeline
 TITLE = "jsPsych with WebGazer"
 _WEBCAM_ACCURACY_DEG = 4.0
 _ROLES: dict[Role, tuple[str, ...]] = {
-    "participant": ("participant(id)?", "subject(id)?", "prolificpid", "runid"),
+    "participant": (PARTICIPANT, "prolificp?id", "runid"),
     "trial": ("trialindex",),
     "stimulus": ("stimulus",),
 }
-_FIELDS = ("webgazerdata", "webgazertargets", "innerwidth", "innerheight")
+_FIELDS = ("webgazerdata", "webgazertargets", "innerwidth", "innerheight", "stimulusduration")
 
 
 def recognises(table: Table) -> bool:
@@ -65,6 +65,7 @@ def _columns(table: Table) -> dict[str, int | None]:
 def _timelines(rows: Iterable[dict[str, Any]], reading: Reading) -> Iterator[Timeline]:
     """The clock starts again with each trial."""
     reading.note(f"with no accuracy in it or as `viewing.accuracy_deg`, a webcam's {_WEBCAM_ACCURACY_DEG:g}° is taken")
+    names = set()
     is_chosen = bool(reading.options.columns.get("stimulus"))
     for number, row in enumerate(rows):
         if not row["webgazerdata"]:
@@ -76,9 +77,16 @@ def _timelines(rows: Iterable[dict[str, Any]], reading: Reading) -> Iterator[Tim
             raise InvalidRecording(f"trial {name}: webgazer_data or webgazer_targets is cut off or damaged") from None
         image = _image_in(stimulus) or (stimulus if is_chosen and stimulus and "<" not in stimulus else None)
         showing = Showing(name, image, frame=frame, viewing={"accuracy_deg": _WEBCAM_ACCURACY_DEG})
-        yield Timeline(
-            None if row["participant"] in (None, "") else str(row["participant"]), [showing], samples=samples
-        )
+        if re.fullmatch(r"[1-9]\d*(\.\d+)?", str(row["stimulusduration"])):
+            showing.end_ms = float(row["stimulusduration"])
+        participant = None if row["participant"] in (None, "") else str(row["participant"])
+        if participant is None and name in names and "participant" not in reading.options.columns:
+            raise InvalidRecording(
+                f"trial {name} is there twice. If it has several people, name that column with `columns.participant`; "
+                "if not, pass `columns.participant=`"
+            )
+        names.add(name)
+        yield Timeline(participant, [showing], samples=samples)
 
 
 def _samples(points: list[dict[str, Any]], reading: Reading) -> Rows:
@@ -99,7 +107,7 @@ def _frame(row: dict[str, Any], stimulus: str) -> dict[str, Any]:
     if row["innerwidth"] and row["innerheight"]:
         frame["screen"] = [float(row["innerwidth"]), float(row["innerheight"])]
     targets = _parsed(row["webgazertargets"] or {})
-    pictures = [box for selector, box in targets.items() if _is_picture(selector, stimulus)]
+    pictures = [box for selector, box in targets.items() if _is_picture(selector, stimulus) and box["width"]]
     if len(pictures) == 1:
         frame["image_rect"] = [float(pictures[0][key]) for key in ("x", "y", "width", "height")]
     return frame
@@ -108,7 +116,7 @@ def _frame(row: dict[str, Any], stimulus: str) -> dict[str, Any]:
 def _is_picture(selector: str, stimulus: str) -> bool:
     """Only the image plugins' stimulus is the picture. The others' is a wrapper, with text and margins in it."""
     if "<" not in stimulus:
-        return bool(re.search("image|img|stimulus", selector)) and not re.search("html|wrap|contain", selector)
+        return bool(re.search("(image|img|stimulus)$", selector)) and "html" not in selector
     if re.search(r"(^|[\s>])img[^\s>]*$", selector):
         return True
     tags = re.findall(r"<img\b[^>]*>", stimulus)

@@ -1,13 +1,18 @@
 """Pupil Cloud's and Neon Player's exports: gaze or fixations, in the scene camera, on a surface or on an image."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 
 from gazeseg.recordings.columns import fixations_in, groups, is_false, lost_where, ms_per_unit, samples_in
+from gazeseg.recordings.files import File
 from gazeseg.recordings.formats.pupil_folders import export_of, surface_of
+from gazeseg.recordings.options import ReadOptions
+from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.table import Table
 from gazeseg.recordings.timeline import Showing, Timeline
+from gazeseg.recordings.units import MS_PER_UNIT
 
 TITLE = "Pupil Cloud or Neon Player"
 _MAPPED = "(gaze|fixation)(position(onsurface|inreferenceimage){0}(px|normalized)|{0}normalized)"
@@ -51,9 +56,13 @@ def read(table: Table) -> Iterator[Timeline]:
     frame = frame.with_columns(
         lost_where(pl.col("blink").is_not_null() | is_false("worn") | (is_false("mapped") & ~beyond))
     )
-    table.reading.note("times count from the start of the export, which marks no onset")
+    sections = _sections(table.reading)
     for (participant, trial, stimulus), rows in groups(frame, "participant", "trial", "stimulus"):
         showing = Showing(trial or "1", stimulus or surface_of(file), rows["t"].to_numpy().min())
+        if trial in sections:
+            showing.onset_ms, showing.end_ms = sections[trial]
+        else:
+            table.reading.note("times count from the start of the export, which marks no onset")
         showing.frame = {"units": "normalized"} if is_normalised else {}
         yield Timeline(
             participant,
@@ -63,3 +72,16 @@ def read(table: Table) -> Iterator[Timeline]:
             space="surface" if is_normalised else "image" if is_mapped else "camera",
             export=export_of(file),
         )
+
+
+def _sections(reading: Reading) -> dict[str, tuple[float, float]]:
+    """Each one's start and end in ms, from the list beside the gaze or, for a recording's folder, above it."""
+    folder = reading.file.path.absolute().parent
+    paths = [] if reading.file.data is not None else [folder / "sections.csv", folder.parent / "sections.csv"]
+    for path in filter(Path.is_file, paths):
+        for table in Table.candidates(Reading(File(path), ReadOptions())):
+            if table.has("sectionid", "sectionstarttimens", "sectionendtimens"):
+                numbers = {side: table.find(f"section{side}timens") for side in ("start", "end")}
+                rows = table.read(numbers, {"id": table.find("sectionid")}).drop_nulls().rows(named=True)
+                return {row["id"]: (row["start"] * MS_PER_UNIT["ns"], row["end"] * MS_PER_UNIT["ns"]) for row in rows}
+    return {}

@@ -37,6 +37,9 @@ def read(table: Table) -> None:
     labels: dict[str, int | None] = {}
     for role, pattern in _LABELS.items():
         labels[role] = table.take(role, table.find(pattern) if table.named(role) is None else table.named(role))
+    if not table.first_rows:  # nobody scrolled
+        table.reading.scrolling.append(Scrolling(None, None, None, rows_of(t_ms=[], scroll_x=0, scroll_y=0), True))
+        return
     frame = table.read({"t": table.take("time", time), **scroll_columns(table)}, labels).drop_nulls("t")
     unit = unit_in(table.header[time or 0]) or table.reading.options.time_unit
     table.reading.file.check_size("trials", frame.select(*labels).n_unique())

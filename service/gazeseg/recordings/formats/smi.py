@@ -25,9 +25,10 @@ def block_of(name: str, start_ms: float, end_ms: float, messages: list[Message],
         for t_ms, text in messages
         if MEDIA_FILE.search(text) or _OTHER_FILE.search(text)
     ]
+    stimulus = table.facts.get("stimulus")
     table.reading.messages.update(message.text for message in messages)
     start_ms = min(start_ms, *(picture.t_ms for picture in pictures[:1]), math.inf)
-    return Block(name, start_ms, end_ms, True, messages, pictures, table.facts.get("stimulus") or None)
+    return Block(name, start_ms, end_ms, True, messages, pictures, [stimulus] if stimulus else [])
 
 
 def showings_of(block: Block, table: Table) -> list[Showing]:

@@ -7,7 +7,7 @@ import polars as pl
 from gazeseg.names import is_video
 from gazeseg.recordings import sample_table, trial_table
 from gazeseg.recordings.columns import lost_at, lost_where, lower
-from gazeseg.recordings.sample_table import Positions
+from gazeseg.recordings.positions import Positions
 from gazeseg.recordings.table import Table
 from gazeseg.recordings.timeline import Timeline
 

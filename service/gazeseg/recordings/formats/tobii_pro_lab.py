@@ -8,7 +8,8 @@ import polars as pl
 from gazeseg.errors import InvalidRecording
 from gazeseg.recordings import sample_table
 from gazeseg.recordings.columns import groups, lower
-from gazeseg.recordings.sample_table import RECT, Positions
+from gazeseg.recordings.positions import Positions, choose_positions
+from gazeseg.recordings.sample_runs import RECT
 from gazeseg.recordings.table import Places, Table, plain
 from gazeseg.recordings.timeline import Timeline
 
@@ -50,6 +51,7 @@ def read(table: Table) -> Iterator[Timeline]:
         "recording": table.find("recordingname"),
         "kind": table.role("event", "eyemovementtype"),
         **{name: table.find(name) for name in ("sensor", "event")},
+        "filter": table.find("recordingfixationfiltername"),
     }
     snapshots = _snapshots(table)
     if snapshots and (table.named("x") is None or "mapped" in table.names[table.named("x") or 0]):
@@ -59,6 +61,8 @@ def read(table: Table) -> Iterator[Timeline]:
 
 def _rows(table: Table, numbers: Places, texts: Places) -> pl.DataFrame:
     frame = table.read(numbers, texts)
+    if frame.select(pl.col("filter").drop_nulls().n_unique().over("participant", "recording").max()).item() > 1:
+        raise InvalidRecording("it has one recording under several fixation filters: export it with one")
     # Mouse and motion-sensor rows carry fixation labels too.
     is_gaze = pl.col("event").is_null() if texts["sensor"] is None else lower("sensor") == "eye tracker"
     event = lower("event")
@@ -68,7 +72,7 @@ def _rows(table: Table, numbers: Places, texts: Places) -> pl.DataFrame:
 
 
 def _on_screen(table: Table, numbers: Places, texts: Places) -> Iterator[Timeline]:
-    positions, places = sample_table.choose_positions(table, _POSITIONS)
+    positions, places = choose_positions(table, _POSITIONS)
     texts = {
         **texts,
         "stimulus": table.role("stimulus", "presentedmedianame", "presentedstimulusname"),
@@ -116,7 +120,9 @@ def _on_snapshots(table: Table, snapshots: dict[str, str], numbers: Places, text
     if numbers["t"] is None:
         raise InvalidRecording("it has no times: export Recording timestamp too")
     frame = frame.with_columns(is_start=False, is_end=False)
-    table.reading.note("times on a snapshot count from its IntervalStart, or else from the recording's first row")
+    table.reading.note(
+        "times on a snapshot count from its own IntervalStart event, or else from the recording's first row"
+    )
     for number, (name, unit) in enumerate(snapshots.items()):
         positions = Positions("", "", "image", "normalized" if "norm" in unit else "pixels")
         is_mapped = pl.any_horizontal(pl.col("x", "fixation_x").is_not_null())

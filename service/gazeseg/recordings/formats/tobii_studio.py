@@ -6,7 +6,8 @@ import polars as pl
 
 from gazeseg.recordings import sample_table, trial_table
 from gazeseg.recordings.columns import lost_where, lower
-from gazeseg.recordings.sample_table import RECT, Positions
+from gazeseg.recordings.positions import Positions, choose_positions
+from gazeseg.recordings.sample_runs import RECT
 from gazeseg.recordings.table import Table
 from gazeseg.recordings.timeline import Timeline
 
@@ -26,7 +27,7 @@ def recognises(table: Table) -> bool:
 
 
 def read(table: Table) -> Iterator[Timeline]:
-    positions, places = sample_table.choose_positions(table, _POSITIONS)
+    positions, places = choose_positions(table, _POSITIONS)
     numbers, texts = sample_table.common_columns(table)
     clock = table.role("time", "recordingtimestamp(ms)?", "timestamp(ms)?", "eyetrackertimestamp")
     numbers = {
