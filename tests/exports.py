@@ -136,7 +136,7 @@ def _pro_lab_rows(recording, clock):
 
     rows = with_events(recording, event, row)
     mouse = {"Sensor": "Mouse", "Eye movement type": "Fixation", "Fixation point X": 5, "Fixation point Y": 5}
-    return [*rows[:60], rows[59] | mouse | {"Event": None}, *rows[60:]]
+    return [*rows[:30], rows[29] | mouse | {"Event": None}, *rows[30:]]
 
 
 def tobii(recording=ONE):

@@ -157,3 +157,44 @@ def test_a_jspsych_wrapper_is_not_the_picture(lab):
     assert lab.looks(trial("#photo"))[0][1][0][2:] == (50, 60)
     with pytest.raises(GazesegError, match="`image_rect`"):
         lab.analyse(trial("#jspsych-html-keyboard-response-stimulus"))
+
+
+def test_a_report_keeps_a_trial_with_no_fixation_and_leaves_one_with_no_period(lab):
+    ((name, text),) = exports.eyelink_report(CAT)[0].items()
+    text += "P1\t2\t5000\t5700\t.\t.\t.\t.\tdog.png\nP1\t3\t9000\t.\t10\t200\t800\t500\towl.png\n"
+    results = lab.analyse({name: text}, **exports.ON_SCREEN)
+    assert [(row["stimulus"], row["fixation_count"]) for row in results.tables["metrics"]] == [
+        ("cat.png", 2),
+        ("dog.png", 0),
+    ]
+    assert accounts_in(results) == {"read": 3, "used": 2, "no_stimulus": 1}
+
+
+def test_bids_blanks_end_a_picture_but_sounds_and_responses_do_not(lab):
+    files, options = bids("")
+    rows = ["2.4,0,cat.png,scene", "2.45,0,beep.wav,sound", "2.48,0,cat.png,response", "2.76,1,n/a,blank"]
+    files["sub-P1/beh/sub-P1_task-look_events.tsv"] = "\n".join(["onset,duration,stim_file,trial_type", *rows])
+    assert lab.looks(files, **options) == [("cat", [pytest.approx(LOOKS[0][1][0], abs=10)])]
+
+
+def test_imotions_counts_from_the_media_even_without_its_first_rows(lab):
+    header = [
+        "Name",
+        "StimulusName",
+        "Timestamp",
+        "MediaTime",
+        "FixationSeq",
+        "FixationX",
+        "FixationY",
+        "FixationDuration",
+    ]
+    rows = [("A", "cat", zero + t, t, 1, 5, 6, 200) for zero in (5000, 5600) for t in range(400, 600, 20)]
+    looks = lab.looks(exports.table(header, rows), image_rect=(0, 0, 512, 512))
+    assert looks == [("cat", [(400, 200, 5, 6)])] * 2
+
+
+def test_pupil_clouds_sections_give_the_onsets(lab):
+    gaze = "section id,start timestamp [ns],duration [ms],fixation x [normalized],fixation y [normalized]\n"
+    gaze += "s,5300000000,200,0.5,0.5"
+    sections = "section id,section start time [ns],section end time [ns]\ns,5000000000,5400000000"
+    assert lab.looks({"fixations.csv": gaze, "sections.csv": sections}, "cat.png") == [("cat", [(300, 100, 256, 256)])]

@@ -39,6 +39,9 @@ def test_files_are_one_person_where_they_or_the_user_say_so(lab):
     files = {"p1.a.csv": table(5), "p1.b.csv": table(6)}
     results = lab.analyse(files, "cat.png", participant_of_file=dict.fromkeys(files, "Ann"))
     assert people(results) == ["Ann"] and results.tables["quality"][0]["trials"] == 2
+    samples = "time,x,y\n" + "".join(f"{t},5,6\n" for t in range(0, 400, 4))
+    one_export = lab.analyse({"p1_fixations.csv": table(), "p1_samples.csv": samples}, "cat.png")
+    assert people(one_export) == ["p1"] and len(one_export.tables["fixations"]) == 1
     copied = lab.analyse({"p1.csv": table(), "p1.tsv": table().replace(",", "\t")}, "cat.png")
     assert people(copied) == ["p1"] and accounts_in(copied) == {"read": 2, "used": 1, "repeated": 1}
 

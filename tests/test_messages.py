@@ -158,6 +158,88 @@ CASES = {
         ],
         [("owl", [(100, 200, 5, 6)])],
     ),
+    "an end that names its picture": (
+        [
+            start(1000),
+            (1100, "STIM_ON cat.png"),
+            (1200, 200, 5, 6),
+            (1500, "STIM_OFF cat.png"),
+            (1600, 200, 9, 9),
+            end(2000),
+        ],
+        [("cat", [(100, 200, 5, 6)])],
+    ),
+    "the stimulus's own onset comes before the display's": (
+        [
+            start(1000),
+            (1001, "SYNCTIME"),
+            (1500, "STIM_ONSET"),
+            (1600, 200, 5, 6),
+            end(2000),
+            variable(2001, "a", "cat.png"),
+        ],
+        [("cat", [(100, 200, 5, 6)])],
+    ),
+    "one mark for several recordings": (
+        [
+            (900, "TRIALID 1"),
+            start(1000),
+            (1200, 200, 5, 6),
+            end(2000),
+            variable(2001, "a", "cat.png"),
+            start(3000),
+            (3300, 200, 7, 8),
+            end(4000),
+            variable(4001, "a", "dog.png"),
+        ],
+        [("cat", [(200, 200, 5, 6)]), ("dog", [(300, 200, 7, 8)])],
+    ),
+    "variables come before their trials' marks": (
+        [
+            variable(880, "a", "cat.png"),
+            (900, "TRIALID 1"),
+            start(1000),
+            (1200, 200, 5, 6),
+            end(2000),
+            variable(2880, "a", "dog.png"),
+            (2900, "TRIALID 2"),
+            start(3000),
+            (3300, 200, 7, 8),
+            end(4000),
+        ],
+        [("cat", [(200, 200, 5, 6)]), ("dog", [(300, 200, 7, 8)])],
+    ),
+    "marks come after their recordings": (
+        [
+            start(1000),
+            (1200, 200, 5, 6),
+            end(2000),
+            (2001, "TRIALID 1"),
+            variable(2002, "a", "cat.png"),
+            start(3000),
+            (3300, 200, 7, 8),
+            end(4000),
+            (4001, "TRIALID 2"),
+            variable(4002, "a", "dog.png"),
+        ],
+        [("cat", [(200, 200, 5, 6)]), ("dog", [(300, 200, 7, 8)])],
+    ),
+    "the better validated eye was lost in one trial": (
+        [
+            (5, "!CAL VALIDATION HV9 LR LEFT GOOD ERROR 0.2 avg."),
+            (5, "!CAL VALIDATION HV9 LR RIGHT GOOD ERROR 0.4 avg."),
+            start(1000),
+            (1000, "TRIALID 1"),
+            load(1000, "cat"),
+            "EFIX L 1200 1399 200 5 6 9",
+            (1200, 200, 9, 9),
+            (2000, "TRIALID 2"),
+            load(2000, "dog"),
+            (2300, 200, 7, 8),
+            end(3000),
+        ],
+        [("cat", [(200, 200, 5, 6)]), ("dog", [(300, 200, 7, 8)])],
+    ),
     "two files were joined, so the clock starts again": (
         [
             start(5000),
@@ -208,6 +290,32 @@ def test_the_users_own_messages_mark_onset_and_end(lab):
     assert accounts_in(results) == {"read": 3, "used": 2, "no_stimulus": 1}
     with pytest.raises(GazesegError, match="no message in its trials has 'og'"):
         lab.analyse(text, "cat.png", onset_message="og")
+
+
+def test_a_named_message_is_not_every_longer_one(lab):
+    lines = [(1000, "code 10"), (1100, "code 1"), (1200, 200, 5, 6), (1500, "code 11"), (1600, 200, 9, 9)]
+    looks = lab.looks(asc(start(900), *lines, end(2000)), "cat.png", onset_message="code 1", end_message="code 11")
+    assert looks == [("cat", [(100, 200, 5, 6)])]
+
+
+def test_a_video_ends_a_picture_and_a_picture_that_nobody_looked_at_is_reported(lab):
+    lines = [
+        load(1000, "cat"),
+        (1100, 200, 5, 6),
+        load(1400, "dog"),
+        (1450, "!V VFRAME 1 0 0 a.mp4"),
+        (1500, 200, 9, 9),
+    ]
+    results = lab.analyse(asc(start(1000), *lines, end(2000)), skip_missing=True)
+    assert accounts_in(results) == {"read": 2, "used": 1, "no_image": 1}
+    assert b"dog.png" in dict(results.files())["report.html"]
+
+
+def test_a_variable_can_give_the_onset(lab):
+    text = asc(start(1000), (1600, 200, 5, 6), end(2000), variable(2001, "shown", 1500), variable(2001, "rt", 450))
+    assert lab.looks(text, "cat.png", columns={"onset": "shown"}) == [("cat", [(100, 200, 5, 6)])]
+    with pytest.raises(GazesegError, match="no time within it"):
+        lab.analyse(text, "cat.png", columns={"onset": "rt"})
 
 
 def test_a_late_onset_or_an_early_blank_is_asked_about_and_the_answer_works(lab):

@@ -50,6 +50,16 @@ def test_each_log_goes_to_its_own_recording_and_trial(lab):
     assert places(lab.looks(files, "page.png")) == [(5, 6), (7, 78), (200, 280), (200, 1280), (200, 3100)]
 
 
+def test_whoever_did_not_scroll_saw_the_top_of_the_page(lab):
+    gaze = "subject,start,duration,x,y\nA,400,200,200,280\nB,400,200,200,280\n"
+    shared = {"gaze.csv": gaze, "scroll.csv": "subject,time_ms,scroll_y\nA,100,1000"}
+    each = {"gaze.csv": gaze, "A_scroll.csv": "time_ms,scroll_y\n100,1000", "B_scroll.csv": "time_ms,scroll_y\n"}
+    for files in (shared, each):
+        assert places(lab.looks(files, "page.png", **WINDOW)) == [(50, 600), (50, 100)]
+    with pytest.raises(GazesegError, match="no scroll for B"):
+        lab.analyse({name: text for name, text in each.items() if name != "B_scroll.csv"}, "page.png", **WINDOW)
+
+
 @pytest.mark.parametrize(
     ("files", "cause"),
     [

@@ -23,6 +23,11 @@ ONE_READING = {
     "a unit for each column": "Stimulus onset [s],start_us,endMs,x,y\n2,2100000,2300,5,6\n2,2400000,2650,7,8\n",
     "a plural that is no unit": "start,durations,x,y\n" + ROWS,
     "a micro sign that was lost": "start [?s],duration [Î¼s],x,y\n100000,200000,5,6\n400000,250000,7,8\n",
+    "two onsets": "trial_start,stimulus_onset,start,duration,x,y\n10,900,1000,200,5,6\n10,,1300,250,7,8\n",
+    "a target's place beside the gaze": "x,y,start,duration,fix_x,fix_y\n9,9,100,200,5,6\n9,9,400,250,7,8\n",
+    "events by their letters": "start,duration,x,y,event\n100,200,5,6,F\n300,100,9,9,S\n400,250,7,8,F\n",
+    "a list by AOI": "start,duration,x,y,AOI\n100,200,5,6,a\n400,250,7,8,a\n100,200,5,6,b\n400,250,7,8,b\n",
+    "NumPy's text": "# start duration x y\n1.0e+02 2.0e+02 5.0e+00 6.0e+00\n4.0e+02 2.5e+02 7.0e+00 8.0e+00\n",
     "ends alone": "end,duration,x,y\n300,200,5,6\n650,250,7,8\n",
     "starts that count samples": "start,end,t_start,t_end,dur,x,y\n25,75,100,300,200,5,6\n100,162,400,650,250,7,8\n",
     "a stimulus that ends": "start,duration,x,y,stimulus_offset\n100,200,5,6,650\n400,900,7,8,650\n1400,90,9,9,650\n",
@@ -42,6 +47,8 @@ def test_one_reading_is_taken(lab, case):
     ("text", "cause", "advice"),
     [
         ("trial_start,start,duration,x,y\n9000,100,200,5,6\n9000,400,250,7,8", "before the stimulus's onset", "onset="),
+        ("onset,start,duration,x,y\n100,5100,200,5,6\n400,5400,250,7,8", "every row", "start=onset"),
+        ("type,start,duration,x,y\nfixation,100,200,5,6\ncue,400,250,7,8", "only some rows", "event="),
         ("start,end,duration,x,y\n100,150,200,5,6\n400,460,250,7,8", "not their durations", "end="),
         ("start,end,duration,x,y\n100,300,50,5,6\n400,650,60,7,8", "not their durations", "duration="),
         (
@@ -70,6 +77,12 @@ def test_samples_that_carry_their_fixations_duration(lab):
     [
         ("start,duration,x,y\n100,200,5,5,6,25", "line 2 has more cells.*Decimal commas"),
         ("who,start,duration,x,y\nA,100,200,5,6\nB,120,200,7,8", "overlap.*`columns.participant`"),
+        (
+            "ID,start,duration,x,y\nA,100,200,5,6\nA,400,200,7,6\nB,120,200,7,8\nB,400,90,9,9",
+            "`columns.participant=ID`",
+        ),
+        ("start,duration,X (%),Y (%)\n100,200,50,60", "not in pixels"),
+        ("side,start,duration,x,y\nL,100,200,5,6\nR,104,200,6,6\nL,350,300,7,8\nR,354,300,8,8", "overlap"),
         ("stimulus_onset,start,duration,x,y\n5,5100,200,5,6\n5,5400,250,7,8", "another unit"),
         ("stimulus_onset,start,duration,x,y\n500,905100,200,5,6\n500,905400,250,7,8", "long after"),
         ("start_ms,duration_ms,x,y\n0.1,0.2,5,6\n0.4,0.25,7,8", "last about"),
@@ -85,6 +98,21 @@ def test_samples_that_carry_their_fixations_duration(lab):
 def test_what_makes_no_sense_is_refused(lab, text, cause):
     with pytest.raises(GazesegError, match=cause):
         lab.analyse(text, "cat.png")
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("time,eye,x,y", "{t},L,40,60\n{t},R,60,60"),
+        ("time,left_x,left_y,right_x,right_y", "{t},40,60,60,60"),
+        ("time,left_x,left_y,right_x,right_y", "{t},0,0,50,60"),
+        ("time,x,y,gaze_x,gaze_y", "{t},9,9,50,60"),
+        ("time,x,y,valid", "{t},50,60,TRUE\n{t}.5,300,300,FALSE"),
+    ],
+)
+def test_samples_of_two_eyes_or_with_marks(lab, header, rows):
+    text = "\n".join([header, *(rows.format(t=t) for t in range(0, 300, 4))])
+    assert [look[2:] for _, looks in lab.looks(text, "cat.png") for look in looks] == [(50, 60)]
 
 
 def test_three_decimals_are_no_thousands_where_they_cannot_be(lab):

@@ -200,9 +200,10 @@ class _Cues:
                 f"trial {block.name}: the screen is cleared, but no message says when the stimulus appeared. "
                 f"Name it with `onset_message`; {START} is the start of recording"
             )
-        self._reading.note(
-            "times count from the start of each trial, as no message marks the onset (see `onset_message`)"
-        )
+        if not self._reading.options.columns.get("onset"):
+            self._reading.note(
+                "times count from the start of each trial, as no message marks the onset (see `onset_message`)"
+            )
         return block.start_ms, end
 
     def _by_pictures(self, displays: list[list[Picture]], earlier: list[Picture]) -> list[Showing]:
@@ -229,17 +230,17 @@ class _Cues:
         return [showing for showing in showings if showing.end_ms > showing.onset_ms]
 
     def _display_onsets(self, times: list[float]) -> list[float]:
-        """A marked onset is that of the nearest display. One that the user did not name must be just before it."""
+        """A marked onset is that of the nearest display. One that the user did not name must be close to it."""
         onsets, marked = list(times), set()
         halfway = [(time + later) / 2 for time, later in itertools.pairwise(times)]
         for mark in self._onsets:
             nearest = bisect.bisect_left(halfway, mark)
             if nearest in marked:
                 continue
-            if self._onset_message or 0 <= times[nearest] - mark <= _SOON_MS:
+            if self._onset_message or abs(times[nearest] - mark) <= _SOON_MS:
                 onsets[nearest] = mark
                 marked.add(nearest)
-            elif abs(times[nearest] - mark) > _SOON_MS and len(times) == 1:
+            elif len(times) == 1:
                 self._reading.note(
                     "times count from the message that names each picture, though another message marks an onset "
                     "at another time (see `onset_message`)"

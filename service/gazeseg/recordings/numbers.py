@@ -13,6 +13,7 @@ _LIKE_THOUSANDS = r"^[-−]?[1-9]\d{0,2}[.,]\d{3}$"
 _GROUPED = r"^[-−]?\d{1,3}([.,'’\s]\d{3})+([.,]\d+)?$"  # noqa: RUF001
 _ADVICE = "save the file without thousands separators"
 _MOST_PIXELS = 30_000
+_LARGEST = 1e30  # anything beyond marks a missing value, and would overflow sums
 
 
 @dataclass
@@ -42,7 +43,7 @@ class NumberColumn:
             )
             is_grouped = text.filter(unread).filter(is_wrong).str.contains(_GROUPED)[0]
             raise InvalidRecording(f"{problem}: {_ADVICE}" if is_grouped else problem)
-        values = values.set(~values.is_finite().fill_null(True), None)
+        values = values.set((values.abs() > _LARGEST).fill_null(False), None)  # to polars, NaN is the largest number
         for mark in {".", ","} - self.decimal_marks:
             is_marked = text.str.contains(mark, literal=True) & values.is_not_null()
             if is_marked.any():

@@ -75,7 +75,8 @@ class Runs:
             if self._positions.space == "image":  # while no media is shown, it has no position on any
                 gaze = gaze.with_columns(map(_filled_where_blank, ("fixation_x", "fixation_y")))
         same = ("duration", "index", "fixation_x", "fixation_y")
-        gaze = gaze.with_columns(look=pl.struct("kind", *same).rle_id()).filter(is_fixation)
+        pauses = (pl.col("t").diff() > pl.col("duration").clip(3 * self._step_ms)).fill_null(False).cum_sum()
+        gaze = gaze.with_columns(look=pl.struct("kind", *same, pauses=pauses).rle_id()).filter(is_fixation)
         looks = gaze.group_by("look", maintain_order=True).agg(
             pl.col("t", "start", "follows_a_break", *same).first(),
             pl.col(SCROLL).median(),

@@ -1,6 +1,7 @@
 """Which of a table's rows are one showing. Its labels may not say, and its rows may have been sorted."""
 
 import itertools
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,15 +17,15 @@ Part = NDArray[np.intp]  # places of rows
 _MANY_FIXATIONS = 8
 # Samples that are stamped on arrival can be this much out of order.
 _JITTER_MS = 100
-# An onset this late is on a clock that runs through all trials, so it tells them apart as a trial column does.
-_LONG_AFTER_ZERO_MS = 30_000
 
 
 def find(frame: pl.DataFrame, gaze: Rows, reading: Reading) -> list[Part]:
     """`frame` has `participant`, `trial`, `stimulus` and `onset` for each row of `gaze`."""
     reading.file.check_size("trials", frame.select("participant", "trial", "stimulus").n_unique())
     shown = frame.with_row_index().select(pl.col("index").first().over("stimulus", "onset")).to_series().to_numpy()
-    has_trials = frame.select((pl.col("trial").is_not_null() | (pl.col("onset") > _LONG_AFTER_ZERO_MS)).any()).item()
+    # An onset tells trials apart too. A list by AOI has no more trials than its labels say.
+    has_trials = frame.select((pl.col("trial").is_not_null() | (pl.col("onset") > 0)).any()).item()
+    has_trials = has_trials or any(re.match("aoi|interest.?area", title, re.IGNORECASE) for title in reading.columns)
     finder = _Finder(gaze, shown.astype(np.intp), bool(has_trials), reading)
     grouped = (
         frame.select("participant", "trial").with_row_index().group_by("participant", "trial", maintain_order=True)

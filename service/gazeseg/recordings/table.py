@@ -55,7 +55,7 @@ class Table:
                     yield cls(reading, header, separator, number)
         # Any sentence has spaces, so these come last, and need a row of numbers below them.
         for number, (line, below) in enumerate(itertools.pairwise(lines), 1):
-            if not set(line) & set(SEPARATORS) and len(re.findall(r"(?<!\S)-?\d[\d.,]*(?!\S)", below)) > 2:
+            if not set(line) & set(SEPARATORS) and len(re.findall(r"(?<!\S)-?\d[\d.,eE+-]*(?!\S)", below)) > 2:
                 yield cls(reading, split(line.lstrip("#% "), " ")[:_MOST_COLUMNS], " ", number)
 
     @cached_property

@@ -59,6 +59,8 @@ def read(reading: Reading) -> Iterator[Timeline]:
         if are_backgrounds := pictures_come_last(blocks, starts):
             reading.note("it names each picture at the trial's end, so that is not taken for the onset")
         for trial, own in zip(trials, showings_in(blocks, reading, are_backgrounds), strict=True):
+            for showing in own:
+                _time_by_variables(showing, trial, reading)
             showings += [_described(showing, trial, scale) for showing in own]
         yield Timeline(next(filter(None, people), None), showings, fixations, samples)
 
@@ -171,6 +173,21 @@ def _variable_for(role: Role, reading: Reading) -> str | None:
 def _named(trial: _Trial, role: Role, reading: Reading) -> str | None:
     values = trial.variables.get(_variable_for(role, reading) or "")
     return values[-1] if values else None
+
+
+def _time_by_variables(showing: Showing, trial: _Trial, reading: Reading) -> None:
+    def time_of(role: Role) -> float | None:
+        if (value := _named(trial, role, reading)) is None:
+            return None
+        if not (re.fullmatch(r"\d+(\.\d*)?", value) and trial.block.start_ms <= float(value) <= trial.block.end_ms):
+            raise InvalidRecording(
+                f"trial {trial.block.name}: its variable {reading.roles[role]} is no time within it on the tracker's "
+                "clock. Name a message instead, with `onset_message` or `end_message`"
+            )
+        return float(value)
+
+    showing.onset_ms = time_of("onset") or showing.onset_ms
+    showing.end_ms = time_of("stimulus_end") or showing.end_ms
 
 
 def _loads(trial: _Trial) -> list[Picture]:

@@ -133,7 +133,7 @@ class _Parser:
             self._message(_number(fields[1]), fields[2:])
         elif kind == "EFIX" and len(fields) >= 7:
             numbers = list(map(_number, fields[2:7]))
-            if not all(map(math.isfinite, numbers[:3])):
+            if not all(map(math.isfinite, numbers[:3])) or numbers[2] < 0:
                 raise ValueError
             recording = recording or self._start(numbers[0])
             recording.listed[fields[1].upper()].append(numbers)
