@@ -107,6 +107,15 @@ def test_an_interest_period_needs_its_trials_start(lab):
     assert lab.looks(files, columns={"onset": ""}, **exports.ON_SCREEN)[0][1][0] == (800, 200, 50, 60)
 
 
+def test_a_report_that_begins_late_is_of_an_interest_period(lab):
+    text = "CURRENT_FIX_START,CURRENT_FIX_DURATION,CURRENT_FIX_X,CURRENT_FIX_Y\n18000,200,5,6"
+    with pytest.raises(GazesegError, match=r"18 s after recording began.*`columns.onset=`"):
+        lab.analyse(text, "cat.png", image_rect=(0, 0, 512, 512))
+    assert lab.looks(text, "cat.png", image_rect=(0, 0, 512, 512), columns={"onset": ""}) == [
+        ("cat", [(18000, 200, 5, 6)])
+    ]
+
+
 def bids(events, **sidecar):
     files, options = exports.bids(CAT)
     files["task-look_physio.json"] = json.dumps(json.loads(files["task-look_physio.json"]) | sidecar)

@@ -185,7 +185,7 @@ def test_the_real_exports(segmenter):
         "eyelink/mono*": (1, full),
         "eyelink/sbsat*": (112, full),
         "smi/*": (600, full),
-        "eyelink/reading*": (201, {"stimuli": root / "eyelink"}),
+        "eyelink/reading*": (199, {"stimuli": root / "eyelink"}),
     }
     counts |= {"pupil_core/*": (10, {"fixed_view": True}), "pupil_cloud/*": (17, {"fixed_view": True})}
     for pattern, (count, options) in counts.items():

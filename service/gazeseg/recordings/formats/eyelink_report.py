@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from gazeseg.errors import InvalidRecording
@@ -13,6 +14,7 @@ from gazeseg.recordings.table import Places, Table
 from gazeseg.recordings.timeline import Showing, Timeline
 
 TITLE = "EyeLink fixation report"
+_LATEST_FIRST_FIXATION_MS, _LATEST_PERIOD_MS = 5000, 60_000
 
 
 def recognises(table: Table) -> bool:
@@ -50,11 +52,7 @@ def read(table: Table) -> Iterator[Timeline]:
     elif has_times and has_period and frame["onset"].is_not_null().any():
         frame = _from_start_of_recording(frame, reading)
     elif has_times and frame["onset"].is_null().all():
-        reading.note(
-            "times count from the start of each trial's recording. To count from the stimulus, set an interest period "
-            "in Data Viewer, and add IP_START_TIME and TRIAL_START_TIME to the report"
-        )
-        frame = frame.with_columns(onset=0.0) if frame["t"].to_numpy().min() < 60_000 else frame
+        frame = _without_period(frame, reading)
     yield from trial_table.timelines(frame, table, "screen")
     yield from empty
 
@@ -68,6 +66,23 @@ def _trials_without_fixations(table: Table, x: int | None, texts: Places, frame:
         for participant, trial, stimulus in marked.select(LABELS).unique(maintain_order=True).rows()
         if trial and (participant, trial, stimulus) not in seen
     ]
+
+
+def _without_period(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    firsts = frame.group_by(LABELS).agg(pl.col("t").min())["t"].drop_nulls().to_numpy()
+    if firsts.min() > _LATEST_PERIOD_MS:  # the tracker's own times
+        return frame
+    advice = "add IP_START_TIME and TRIAL_START_TIME to the report"
+    if np.median(firsts) > _LATEST_FIRST_FIXATION_MS and "onset" not in reading.options.columns:
+        raise InvalidRecording(
+            f"its trials' first fixations come about {np.median(firsts) / 1000:.0f} s after recording began, so it seems "
+            f"to be of an interest period: {advice}, or pass `columns.onset=` to count from the start of recording"
+        )
+    reading.note(
+        "times count from the start of each trial's recording. "
+        f"To count from the stimulus, set an interest period in Data Viewer, and {advice}"
+    )
+    return frame.with_columns(onset=0.0)
 
 
 def _from_start_of_recording(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
