@@ -103,8 +103,7 @@ def test_pictures_of_one_name_in_two_folders_stay_two(tmp_path, segmenter):
             lab.analyse(text_, **options)
     drawn = json.loads((tmp_path / "drawn.json").read_text())
     (tmp_path / "drawn.json").write_text(json.dumps(drawn | {"images": drawn["images"][1:]}))
-    with pytest.raises(GazesegError, match=r"no image called happy/cat\.png"):
-        lab.analyse(text)
+    assert "`aois` has none for happy/cat.png, so the model finds those" in lab.analyse(text).notes
 
 
 def test_one_image_is_not_two_stimuli_unless_the_user_says_so(lab):

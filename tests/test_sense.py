@@ -148,7 +148,7 @@ def test_the_accounts_name_every_reason_and_the_ignored_columns(lab):
     rows = ["cat,L,500,100,200,5,6", "cat,L,500,600,200,5,6", "cat,L,500,600,200,5,6", "cat,R,500,600,200,5,6"]
     rows += ["cat,L,500,900,200,-5,6", "cat,L,500,1200,200,,", "cat,L,500,2500,200,9,9", "eel,L,500,600,200,5,6"]
     text = "stimulus,eye,stimulus_onset,start,duration,x,y,stimulus_end,pupil,group\n"
-    results = lab.analyse(text + "".join(f"{row},2000,3,a\n" for row in rows), skip_missing=True)
+    results = lab.analyse(text + "".join(f"{row},2000,{row[10:13]},a\n" for row in rows), skip_missing=True)
     reasons = (
         "used",
         "off_image",
@@ -160,5 +160,5 @@ def test_the_accounts_name_every_reason_and_the_ignored_columns(lab):
         "no_stimulus",
     )
     assert accounts_in(results) == {"read": 8, **dict.fromkeys(reasons, 1)}
-    assert results.tables["files"][0]["ignored_columns"] == "pupil; group"
+    assert results.tables["files"][0]["ignored_columns"] == "pupil"
     assert b"1 of the other eye" in dict(results.files())["report.html"]

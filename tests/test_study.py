@@ -66,7 +66,7 @@ def test_the_measures_on_aois_drawn_elsewhere(run, tmp_path):
     ]
     tables = run(files, PHOTO, aois=aois).tables
     assert [row["aoi"] for row in tables["fixations"]] == [None, "left", "left", None, "right", "left", "left"]
-    assert [list(row.values())[3:] for row in tables["metrics"]] == [
+    assert [list(row.values())[3:12] for row in tables["metrics"]] == [
         ["left", 3, 600, 200, 300, 200, 2, 1, 650],
         ["right", 1, 200, 200, 1050, 200, 1, 0, 200],
         ["left", 1, 200, 200, 50, 200, 1, 0, 200],
@@ -76,7 +76,7 @@ def test_the_measures_on_aois_drawn_elsewhere(run, tmp_path):
         (10_000, 1, 425),
         (10_000, 0.5, 100),
     ]
-    assert [list(row.values())[3:] for row in tables["transitions"]] == [["left", "right", 1], ["right", "left", 1]]
+    assert [list(row.values())[3:6] for row in tables["transitions"]] == [["left", "right", 1], ["right", "left", 1]]
     assert run(files, PHOTO, aois=aois, viewing={"accuracy_deg": 0}).tables["fixations"][2]["aoi"] is None
 
 
@@ -234,7 +234,7 @@ def test_over_http(pair, run, tmp_path):
     parts = {"recording": (path.name, path.read_bytes()), "request": json.dumps(options | {"stimulus": PHOTO.name})}
     answer = pair[1].http.post(url, files=parts).json()
     schemas.Study.model_validate(answer)
-    assert answer == {**expected.tables, "aois": expected.coco(), "notes": []}
+    assert answer == {**expected.tables, "aois": expected.coco(), "notes": expected.notes}
     packed = pair[1].http.post(
         url, files=parts | {"aois": json.dumps(answer["aois"])}, headers={"Accept": "application/zip"}
     )
@@ -301,10 +301,10 @@ def test_drawn_aois_never_vanish_in_silence(run, people, tmp_path):
     def with_aois(*annotations, **options):
         return run(people, PHOTO, aois=drawn(tmp_path / "drawn.json", *annotations, **options))
 
-    boxes = {"left": [0, 0, 50, 50], "right": [50, 0, 50, 50], "row": [0, 0, 100, 50], "away": [600, 0, 50, 50]}
+    boxes = {"left": [0, 0, 50, 50], "right": [50, 0, 50, 50], "twin": [0, 0, 50, 50], "away": [600, 0, 50, 50]}
     results = with_aois(*({"name": name, "bbox": box} for name, box in boxes.items()))
     assert [row["aoi"] for row in results.tables["summary"]] == ["left", "right"]
-    assert "row is wholly covered" in results.notes[0] and "away has no pixel" in results.notes[1]
+    assert "twin is wholly covered" in results.notes[0] and "away has no pixel" in results.notes[1]
     with pytest.raises(GazesegError, match=r"0\.\.1.*multiply x by 512"):
         with_aois({"bbox": [0.1, 0.1, 0.3, 0.3]})
     with pytest.raises(GazesegError, match=r"no image called astronaut\.jpg, only cat\.jpg"):
@@ -377,7 +377,7 @@ def test_a_dropped_inner_aoi_leaves_no_hole_and_odd_but_sound_files_are_read(run
     boxes += [{"image_id": "7", "bbox": [0, 0, 1, 1]}, {"bbox": [], "segmentation": [[450, 0, 460, 0, 460, 9, 450, 9]]}]
     edits = {"drop": [2], "merge": [[4, 1]]}
     summary = run(people, PHOTO, aois=drawn(tmp_path / "drawn.json", *boxes), edits=edits).tables["summary"]
-    assert [(row["aoi"], row["area_px"]) for row in summary] == [("3", 1), ("person", 400 * 400 - 1 + 90)]
+    assert [(row["part"], row["area_px"]) for row in summary] == [(None, 400 * 400 + 90), ("3", 1)]
     assert "no AOIs" in run(people, PHOTO, aois=drawn(tmp_path / "none.json")).notes[0]
 
 

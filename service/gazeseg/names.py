@@ -1,7 +1,8 @@
 """The names of stimuli, as recordings and AOI files spell them."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import normalize
@@ -58,6 +59,11 @@ def is_video(name: str) -> bool:
     return parse_name(name).extension in _VIDEOS
 
 
+def is_same(name: str, other: str) -> bool:
+    """Whether nothing in them says that they are two stimuli."""
+    return parse_name(name).may_be(parse_name(other)) and not parse_name(name).folders_differ(parse_name(other))
+
+
 def best_matches(name: str, others: Iterable[str]) -> list[str]:
     """Of those that may be the same, the ones with most of its folders, and among them any with its extension."""
     own, ranks = parse_name(name), {}
@@ -68,6 +74,22 @@ def best_matches(name: str, others: Iterable[str]) -> list[str]:
     return [text for text, rank in ranks.items() if rank == best]
 
 
+def file_stems(names: Sequence[str]) -> list[str]:
+    """For files named after stimuli: all different, and safe on any system. Folders become a part of the name."""
+    names = [re.sub(r'[/\\:*?"<>|\x00-\x1f]', "_", name)[-120:] for name in names]
+    stems = [name.rpartition(".")[0].strip(". ") or name.strip(". ") or "_" for name in names]
+    uses, taken, found = Counter(stem.casefold() for stem in stems), Counter[str](), []
+    for name, stem in zip(names, stems, strict=True):
+        own = stem if uses[stem.casefold()] == 1 else name.strip(". ")
+        taken[own.casefold()] += 1
+        found.append(own if taken[own.casefold()] == 1 else f"{own} ({taken[own.casefold()]})")
+    return found
+
+
 def listed(names: Iterable[str], most: int) -> str:
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from gazeseg_export.datasets import folders, semantic
+from gazeseg_export.datasets import folders, semantic, study
 from gazeseg_export.datasets.osie import Osie
 from gazeseg_export.datasets.scene import DataError, Scene, Split
 
@@ -27,6 +27,7 @@ _LAYOUTS = (
         None, ("images", "masks", "classes.txt"), semantic.own_class_scenes, lambda root: semantic.own_classes(root)[0]
     ),
     Layout(None, ("images", "masks"), folders.own_scenes),
+    Layout(None, ("aois.json",), study.study_scenes),
 )
 
 
@@ -35,7 +36,9 @@ def layout_of(root: Path) -> Layout:
         if all((root / name).exists() for name in layout.contents):
             return layout
     titles = ", ".join(layout.title for layout in _LAYOUTS if layout.title)
-    raise DataError(f"{root} is no data set: it needs images/ and masks/, or the layout of one of {titles}")
+    raise DataError(
+        f"{root} is no data set: it needs images/ and masks/, a study's aois.json, or the layout of one of {titles}"
+    )
 
 
 def scenes_in(root: Path, split: Split) -> list[Scene]:

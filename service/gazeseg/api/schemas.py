@@ -49,7 +49,15 @@ class Study(Answer):
     summary: list[dict[str, Any]]
     transitions: list[dict[str, Any]]
     quality: list[dict[str, Any]]
+    trials: list[dict[str, Any]]
+    visits: list[dict[str, Any]]
     files: list[dict[str, Any]]
+    windows: list[dict[str, Any]] | None = optional("With `window`.")
+    timecourse: list[dict[str, Any]] | None = optional("With `bin_ms`.")
+    categories: list[dict[str, Any]] | None = optional("Where an AOI has a category.")
+    category_windows: list[dict[str, Any]] | None = optional("Likewise, with `window`.")
+    category_summary: list[dict[str, Any]] | None = optional("Where an AOI has a category.")
+    excluded: list[dict[str, Any]] | None = optional("Where trials were left out as asked.")
     drift: list[dict[str, Any]] | None = optional("With `correct_drift`.")
     aois: dict[str, Any] = Field(description="In COCO form.")
     notes: list[str] = Field(description="What was left out or assumed.")

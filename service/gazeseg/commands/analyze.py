@@ -3,14 +3,15 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import Any
 
+from gazeseg.commands.edit_flags import add_edit_flags, add_edits
 from gazeseg.commands.flag_names import naming_flags, with_flags
 from gazeseg.commands.shell import add_model_flags, printable
-from gazeseg.commands.study_flags import add_study_flags, pair, recordings_of, several, study_fields
+from gazeseg.commands.study_flags import add_study_flags, expanded, pair, several, study_fields
+from gazeseg.errors import InvalidRequest
 from gazeseg.request import parse
 from gazeseg.segmenter import Segmenter
-from gazeseg.study.options import StimulusOptions, StudyOptions
+from gazeseg.study.options import StudyOptions
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -18,34 +19,55 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in the folder")
     add_model_flags(parser)
-
-    parser.add_argument(
-        "--correct-drift", action=argparse.BooleanOptionalAction, help="take each recording's estimated offset off"
-    )
     add_study_flags(parser)
 
-    editing = parser.add_argument_group("AOIs", "With several stimuli, put the image's name first: --drop photo.jpg:3")
-    editing.add_argument("--aois", type=Path, metavar="COCO", help="use these AOIs instead of finding them")
-    several(editing, "--add", "X,Y", "add the object at this pixel of the image")
-    several(editing, "--merge", "N,N", "make these one AOI")
-    several(editing, "--drop", "N", "remove an AOI")
-    several(editing, "--name", "N=NAME", "name an AOI")
+    trials = parser.add_argument_group("trials")
+    trials.add_argument(
+        "--variables",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a table by participant, trial or stimulus to join",
+    )
+    several(trials, "--exclude", "NAME=VALUE", "leave out such trials; also with !=, < and >")
+    trials.add_argument("--max-lost-percent", type=float, metavar="N", help="leave out trials that lost more samples")
+    trials.add_argument(
+        "--correct-drift", action=argparse.BooleanOptionalAction, help="take each recording's estimated offset off"
+    )
+
+    results = parser.add_argument_group("results")
+    several(results, "--by", "NAME", "split summaries and figures by these variables")
+    several(results, "--window", "NAME=START:END", "also measure from START to END: ms, a message or a variable")
+    results.add_argument("--bin-ms", type=float, metavar="N", help="also write a time course")
+    results.add_argument("--figures", action=argparse.BooleanOptionalAction, help="draw them (default: yes)")
+
+    aois = parser.add_argument_group("AOIs")
+    aois.add_argument(
+        "--aois",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a COCO or .ias file, or a folder of .ias files, to use",
+    )
+    aois.add_argument("--margin-deg", type=float, metavar="N", help="widen every AOI by this many degrees")
+    add_edit_flags(parser)
 
 
 @naming_flags
 def run(options: argparse.Namespace) -> None:
     # Imported here, so that the other commands start without the table library.
     from gazeseg.study.analysis import analyze
-    from gazeseg.study.results import check_folder
+    from gazeseg.study.folder import check_folder
 
-    recordings = recordings_of(options)
+    recordings = expanded(options.recordings)
     check_folder(options.out, options.overwrite, recordings)
-    study = _with_edits(options)
+    study = _study_options(options)
     with Segmenter(model=options.model or study.model, device=options.device) as segmenter:
         results = analyze(
             recordings,
             options.stimuli,
-            aois=options.aois,
+            aois=expanded(options.aois),
+            variables=expanded(options.variables),
             segmenter=segmenter,
             progress=True,
             **study.model_dump(exclude={"model"}),
@@ -55,29 +77,25 @@ def run(options: argparse.Namespace) -> None:
             print(f"The earlier AOI file is kept as {kept}", file=sys.stderr)
     for note in results.notes:
         print(f"Note: {printable(note)}", file=sys.stderr)
-    counts = {"Participants": "quality", "Fixations": "fixations", "AOIs": "summary"}
-    print(
-        *(f"{title}: {len(results.tables[table]):,}." for title, table in counts.items()),
-        f"Open {options.out / 'report.html'}",
-    )
+    counts = {
+        "Participants": len(results.frames["quality"]),
+        "Fixations": len(results.frames["fixations"]),
+        "AOIs": sum(len(each.aois) for each in results.stimuli),
+    }
+    print(*(f"{title}: {count:,}." for title, count in counts.items()), f"Open {options.out / 'report.html'}")
 
 
-def _with_edits(options: argparse.Namespace) -> StudyOptions:
+def _study_options(options: argparse.Namespace) -> StudyOptions:
     study = study_fields(options)
-
-    def edits_for(text: str) -> tuple[dict[str, Any], str]:
-        stimulus, _, rest = text.rpartition(":")
-        if not stimulus:
-            return study["edits"], rest
-        return study["per_stimulus"].setdefault(stimulus, StimulusOptions().model_dump()), rest
-
-    for edits, value in map(edits_for, options.add):
-        edits["add"].append(value.split(","))
-    for edits, value in map(edits_for, options.merge):
-        edits["merge"].append(value.split(","))
-    for edits, value in map(edits_for, options.drop):
-        edits["drop"] += value.split(",")
-    for target, title in (pair("--name", text) for text in options.name):
-        edits, number = edits_for(target)
-        edits["name"][number] = title
+    for name in ("correct_drift", "max_lost_percent", "bin_ms", "figures", "margin_deg"):
+        if (value := getattr(options, name)) is not None:
+            study[name] = value
+    study["by"] = options.by or study["by"]
+    study["exclude"] += options.exclude
+    for name, span in (pair("--window", text) for text in options.window):
+        start, colon, end = span.partition(":")
+        if not colon:
+            raise InvalidRequest(f"--window: {name}={span} should be like early=0:1000, or late=1000:")
+        study["window"][name] = start, end
+    add_edits(options, study)
     return parse(StudyOptions, study)

@@ -5,7 +5,7 @@ import sys
 
 from gazeseg.commands.flag_names import naming_flags, with_flags
 from gazeseg.commands.shell import printable
-from gazeseg.commands.study_flags import add_study_flags, recordings_of, study_fields
+from gazeseg.commands.study_flags import add_study_flags, expanded, study_fields
 from gazeseg.errors import GazesegError
 from gazeseg.request import parse
 from gazeseg.study.options import StudyOptions
@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> None:
     from gazeseg.study.overview import overview
 
     study = parse(StudyOptions, study_fields(options))
-    readings = [Reading(file, study) for file in files_of(recordings_of(options))]
+    readings = [Reading(file, study) for file in files_of(expanded(options.recordings))]
     refusals: dict[str, str] = {}
     for reading in readings:
         path = str(reading.file.path)

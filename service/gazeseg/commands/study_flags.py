@@ -31,6 +31,7 @@ def add_study_flags(parser: argparse.ArgumentParser) -> None:
     reading.add_argument("--time-unit", choices=["s", "ms", "us", "ns"], help="of the columns whose names give none")
     reading.add_argument("--onset-message", metavar="TEXT", help="the message that marks the stimulus's onset")
     reading.add_argument("--end-message", metavar="TEXT", help="the message that marks its end")
+    reading.add_argument("--shown-ms", type=float, metavar="N", help="how long it stayed, where a file does not say")
     reading.add_argument(
         "--fixed-regions",
         nargs="+",
@@ -48,8 +49,13 @@ def several(group: Any, flag: str, form: str, meaning: str) -> None:
     group.add_argument(flag, nargs="+", action="extend", default=[], metavar=form, help=meaning)
 
 
-def recordings_of(options: argparse.Namespace) -> list[Path]:
-    return [path for name in options.recordings for path in _expanded(name)]
+def expanded(names: list[str]) -> list[Path]:
+    """Windows' shells leave patterns to the program."""
+    paths = []
+    for name in names:
+        matches = [] if Path(name).exists() else sorted(glob.glob(name))  # noqa: PTH207
+        paths += [Path(match) for match in matches or [name]]
+    return paths
 
 
 def study_fields(options: argparse.Namespace) -> dict[str, Any]:
@@ -70,8 +76,8 @@ def study_fields(options: argparse.Namespace) -> dict[str, Any]:
         # One participant's distance would otherwise undo the flag, and be paired with a monitor that nobody gave.
         for who, own in from_file.per_participant.items():
             study["per_participant"][who] = own.model_dump(include={"pixels_per_degree", "accuracy_deg"})
-    for name in ("time_unit", "onset_message", "end_message", "fixed_regions", "correct_drift", *_SWITCHES):
-        if (value := getattr(options, name, None)) is not None:
+    for name in ("time_unit", "onset_message", "end_message", "shown_ms", "fixed_regions", *_SWITCHES):
+        if (value := getattr(options, name)) is not None:
             study[name] = value
     study["columns"] |= dict(pair("--column", text) for text in options.column)
     return study
@@ -82,9 +88,3 @@ def pair(flag: str, text: str) -> tuple[str, str]:
     if not equals:
         raise InvalidRequest(f"{flag}: {text} needs an equals sign")
     return name, value
-
-
-def _expanded(name: str) -> list[Path]:
-    """Windows' shells leave patterns to the program."""
-    matches = [] if Path(name).exists() else glob.glob(name)  # noqa: PTH207
-    return [Path(match) for match in matches or [name]]

@@ -1,16 +1,17 @@
 """AOIs as COCO files: ours, ours after editing, and those drawn in other tools."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pycocotools import mask as coco
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
 from gazeseg.core.objects import SceneObject
-from gazeseg.core.scene import Scene
+from gazeseg.core.scene import Scene, whole_of
 from gazeseg.errors import InvalidRequest
 from gazeseg.gaze.frames import Offset, Size
 from gazeseg.masks.formats import decode_rle, encode_mask
@@ -18,11 +19,13 @@ from gazeseg.masks.mask import Mask
 from gazeseg.names import best_matches
 from gazeseg.request import parse, parse_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_ANNOTATIONS = 2000
 # The most that a label image's 16 bits hold.
 _HIGHEST_NUMBER = 65_535
 _LONGEST_OUTLINE = 2_000_000
+_DEEPEST_PART = 16
+_NO_CATEGORY = "aoi"  # COCO needs one for every annotation
 Id = int | str
 
 
@@ -39,6 +42,7 @@ class CocoAnnotation(BaseModel):
     # Ours.
     aoi: Annotated[int, Field(ge=1, le=_HIGHEST_NUMBER)] | None = None
     name: str | None = None
+    parent: int | None = None
     score: float | None = Field(None, allow_inf_nan=False)
 
 
@@ -47,6 +51,10 @@ class CocoImage(BaseModel):
     file_name: str
     width: int
     height: int
+    # Ours: what labelled its AOIs, whether they were edited since, and a point in each as it was found.
+    model: str | None = None
+    edited: bool = False
+    found: dict[int, tuple[float, float]] = {}
 
 
 class CocoCategory(BaseModel):
@@ -56,9 +64,20 @@ class CocoCategory(BaseModel):
 
 class AoiFile(BaseModel):
     gazeseg_format: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
+    margin_deg: float | None = Field(None, ge=0, le=45)  # ours; the outlines are without it
+    info: Any = None
     images: list[CocoImage]
     annotations: list[CocoAnnotation]
     categories: list[CocoCategory] = []
+
+    @model_validator(mode="after")
+    def _migrate_from_format_1(self) -> Self:
+        """It named its model in the description."""
+        description = str(self.info.get("description")) if isinstance(self.info, dict) else ""
+        if self.gazeseg_format == 1 and (match := re.search("labelled by the model (.+)", description)):
+            for image in self.images:
+                image.model = match[1]
+        return self
 
     @classmethod
     def read(cls, data: bytes) -> "AoiFile":
@@ -68,8 +87,12 @@ class AoiFile(BaseModel):
             raise InvalidRequest(f"aois: not a COCO file that this release can read ({error})") from None
 
     def scene_of(self, stimulus: str | None, size: Size, most: int = MOST_ANNOTATIONS) -> Scene:
+        """With one AOI drawn within another as its part."""
+        return nested(self.objects_of(stimulus, size, most))
+
+    def objects_of(self, stimulus: str | None, size: Size, most: int = MOST_ANNOTATIONS) -> list[SceneObject]:
         """Annotations with the same `name` or `aoi` are one AOI. A stimulus needs no name if the file has one image."""
-        image = self._image(stimulus, size)
+        image = self.image_for(stimulus, size)
         annotations = [annotation for annotation in self.annotations if str(annotation.image_id) == str(image.id)]
         if len(annotations) > most:
             raise InvalidRequest(f"aois: {image.file_name} has over {most:,} annotations")
@@ -79,7 +102,7 @@ class AoiFile(BaseModel):
                 f"aois: the coordinates on {image.file_name} look like 0..1, but COCO's are pixels: "
                 f"multiply x by {image.width} and y by {image.height}"
             )
-        categories = {category.id: category.name for category in self.categories}
+        categories = {str(category.id): category.name.strip() for category in self.categories}
         uses = Counter(annotation.category_id for annotation in annotations)
         taken = {annotation.aoi for annotation in annotations if annotation.aoi}
         aois: dict[int, SceneObject] = {}
@@ -94,19 +117,21 @@ class AoiFile(BaseModel):
                 aois[number].shape |= shape
                 aois[number].name = aois[number].name or name or None
                 continue
-            if not name and annotation.aoi is None and annotation.category_id in categories:
-                name = categories[annotation.category_id]
+            category = categories.get(str(annotation.category_id))
+            if not name and annotation.aoi is None and category:
+                name = category
                 if uses[annotation.category_id] > 1:
                     name += f" {number}"
-            aois[number] = SceneObject(number, shape, "drawn", annotation.score, name or None)
-        return Scene(aois.values())
+            aois[number] = SceneObject(number, shape, "drawn", annotation.score, name or None, parent=annotation.parent)
+            aois[number].category = category if category and category != _NO_CATEGORY else None
+        return list(aois.values())
 
     def images_called(self, stimulus: str) -> list[CocoImage]:
         exact = [image for image in self.images if image.file_name == stimulus]
         names = best_matches(stimulus, (image.file_name for image in self.images))
         return exact or [image for image in self.images if image.file_name in names]
 
-    def _image(self, stimulus: str | None, size: Size) -> CocoImage:
+    def image_for(self, stimulus: str | None, size: Size) -> CocoImage:
         images = self.images if stimulus is None else self.images_called(stimulus)
         if stimulus is None and len(images) != 1:
             raise InvalidRequest(f"aois: it has {len(images)} images, so say which this is with `stimulus`")
@@ -124,6 +149,42 @@ class AoiFile(BaseModel):
                 f"aois: its {image.file_name} is {image.width}×{image.height}, but the image is {size[0]}×{size[1]}"
             )
         return image
+
+
+def nested(aois: Sequence[SceneObject]) -> Scene:
+    """Each that names no parent, or one that is gone, becomes a part of what it lies within."""
+    by_number = {aoi.id: aoi for aoi in aois}
+    for aoi in aois:
+        if aoi.parent not in by_number:
+            aoi.parent = whole_of(aoi.shape, aois)
+    for aoi in aois:
+        whole, depth = aoi, 0
+        while whole.parent is not None:
+            whole, depth = by_number[whole.parent], depth + 1
+            if depth > _DEEPEST_PART:
+                raise InvalidRequest(f"aois: AOI {aoi.title} is its own part, or lies over {_DEEPEST_PART} parts deep")
+    return Scene(aois)
+
+
+def shape_of_polygons(rings: list[list[float]], size: Size) -> Mask:
+    """Each is x, y, x, y and so on."""
+    if any(len(ring) < 6 or len(ring) % 2 for ring in rings):
+        raise InvalidRequest("aois: a polygon needs at least three pairs of x and y")
+    if sum(np.abs(np.diff(np.reshape(ring, (-1, 2)), axis=0)).sum() for ring in rings) > _LONGEST_OUTLINE:
+        raise InvalidRequest(f"aois: an outline is over {_LONGEST_OUTLINE:,} pixels long")
+    return decode_rle(**coco.merge(coco.frPyObjects(rings, size[1], size[0])))
+
+
+def box_ring(x: float, y: float, width: float, height: float) -> list[float]:
+    return [x, y, x + width, y, x + width, y + height, x, y + height]
+
+
+def ellipse_ring(x: float, y: float, width: float, height: float) -> list[float]:
+    """The one that fills this box."""
+    angles = np.linspace(0, 2 * np.pi, 180, endpoint=False)
+    return (
+        np.column_stack([x + width * (1 + np.cos(angles)) / 2, y + height * (1 + np.sin(angles)) / 2]).ravel().tolist()
+    )
 
 
 def empty_aois(scene: Scene) -> list[str]:
@@ -146,11 +207,15 @@ def next_number(taken: Collection[int]) -> int:
 def to_coco(stimuli: Mapping[str, tuple[Size, Sequence[SceneObject]]], description: str) -> dict[str, Any]:
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
+    categories = {_NO_CATEGORY: 1}
     for image_id, (name, ((width, height), aois)) in enumerate(stimuli.items(), 1):
         images.append({"id": image_id, "file_name": name, "width": width, "height": height})
         for aoi in aois:
             annotation: dict[str, Any] = {"id": len(annotations) + 1, "image_id": image_id}
-            annotation |= {"category_id": 1, "iscrowd": 0, "aoi": aoi.id, "name": aoi.name or ""}
+            category = categories.setdefault(aoi.category or _NO_CATEGORY, len(categories) + 1)
+            annotation |= {"category_id": category, "iscrowd": 0, "aoi": aoi.id, "name": aoi.name or ""}
+            if aoi.parent is not None:
+                annotation["parent"] = aoi.parent
             annotation |= {"bbox": list(aoi.bbox), "area": aoi.area}
             if aoi.score is not None:
                 annotation["score"] = round(aoi.score, 3)
@@ -159,7 +224,7 @@ def to_coco(stimuli: Mapping[str, tuple[Size, Sequence[SceneObject]]], descripti
     return {
         "gazeseg_format": FORMAT_VERSION,
         "info": {"description": description},
-        "categories": [{"id": 1, "name": "aoi"}],
+        "categories": [{"id": number, "name": name} for name, number in categories.items()],
         "images": images,
         "annotations": annotations,
     }
@@ -173,8 +238,7 @@ def _rings(annotation: CocoAnnotation) -> list[list[float]]:
         return annotation.segmentation
     if not annotation.bbox:
         raise InvalidRequest("aois: an annotation has neither segmentation nor bbox")
-    x, y, across, down = annotation.bbox
-    return [[x, y, x + across, y, x + across, y + down, x, y + down]]
+    return [box_ring(*annotation.bbox)]
 
 
 def _shape_of(annotation: CocoAnnotation, size: Size) -> Mask:
@@ -184,9 +248,4 @@ def _shape_of(annotation: CocoAnnotation, size: Size) -> Mask:
             with suppress(ValueError):
                 return decode_rle(outline.size, outline.counts)
         raise InvalidRequest(f"aois: a mask's run lengths do not fit a {width}×{height} image")
-    outline = _rings(annotation)
-    if any(len(ring) < 6 or len(ring) % 2 for ring in outline):
-        raise InvalidRequest("aois: a polygon needs at least three pairs of x and y")
-    if sum(np.abs(np.diff(np.reshape(ring, (-1, 2)), axis=0)).sum() for ring in outline) > _LONGEST_OUTLINE:
-        raise InvalidRequest(f"aois: an outline is over {_LONGEST_OUTLINE:,} pixels long")
-    return decode_rle(**coco.merge(coco.frPyObjects(outline, height, width)))
+    return shape_of_polygons(_rings(annotation), size)

@@ -25,6 +25,8 @@ class SceneObject:
     score: float | None = None
     name: str | None = None  # the user's
     label: str | None = None  # the model's class, which may repeat
+    category: str | None = None  # the user's, which many may share
+    parent: int | None = None  # for a part, its whole's id
     clicks: list[Click] = field(default_factory=list)
     # The shape, less what other objects cover. Its scene keeps this current.
     mask: Mask = field(default_factory=lambda: Mask(0, 0))

@@ -1,6 +1,7 @@
 """The objects of one picture, with the rules for overlaps, near misses and clicks."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,10 +20,16 @@ _SLIVER_SHARE = 0.15
 # In live gaze: how much of a new object must be free, and by how much a known one must grow to be sent again.
 _LEAST_SHARE_FREE = 0.3
 _LEAST_GROWTH = 0.05
+# A box around a face has some background in its corners, so not all of a part need lie within its whole.
+_LEAST_SHARE_WITHIN = 0.75
+_LARGEST_PART_SHARE = 0.95
 
 
 class Scene:
-    """`objects` are by id, and their masks never overlap. One that is wholly covered stays, with an empty mask."""
+    """`objects` are by id. A part lies within its whole, and no other masks overlap.
+
+    One that is wholly covered stays, with an empty mask.
+    """
 
     def __init__(self, objects: Iterable[SceneObject] = ()) -> None:
         self.objects = {each.id: each for each in objects}
@@ -59,28 +66,43 @@ class Scene:
     def visible(self) -> list[SceneObject]:
         return [each for each in self.objects.values() if each.area]
 
+    def parts_of(self, parent: int | None) -> list[SceneObject]:
+        """With None, the whole objects."""
+        return [each for each in self.objects.values() if each.parent == parent]
+
+    def levels(self) -> Iterator[tuple[SceneObject | None, list[SceneObject]]]:
+        """The whole objects, and then each object that has parts with those. A whole comes before its parts."""
+        by_parent = defaultdict(list)
+        for each in self.objects.values():
+            by_parent[each.parent].append(each)
+        waiting: list[SceneObject | None] = [None]
+        for whole in waiting:
+            parts = by_parent[whole.id if whole else None]
+            yield whole, parts
+            waiting += [part for part in parts if part.id in by_parent]
+
     def settle(self) -> None:
         """The rule for overlaps. What the user clicked or drew is in front, and otherwise the smaller object is."""
-        objects = list(self.objects.values())
-        ranks = [(each.source == "gaze", each.shape.area) for each in objects]
-        for each, mask in zip(objects, without_overlaps([each.shape for each in objects], ranks), strict=True):
-            is_sliver = each.source == "gaze" and mask.area < _SLIVER_SHARE * each.shape.area
-            each.mask = Mask(mask.width, mask.height) if is_sliver else mask
+        for whole, objects in self.levels():
+            shapes = [each.shape & whole.mask if whole else each.shape for each in objects]
+            ranks = [(each.source == "gaze", each.shape.area) for each in objects]
+            for each, mask in zip(objects, without_overlaps(shapes, ranks), strict=True):
+                is_sliver = each.source == "gaze" and mask.area < _SLIVER_SHARE * each.shape.area
+                each.mask = Mask(mask.width, mask.height) if is_sliver else mask
 
     def assign(self, points: Points, accuracy_px: float | NDArray[np.float64]) -> Ids:
-        """The rule for near misses. A look is at the object that it lies on, or the nearest within the accuracy."""
-        ids, best = np.full(len(points), NO_OBJECT), np.zeros(len(points))
-        if not len(points) or not self.objects:
-            return ids
-        (xs, ys), reach = points.T.tolist(), float(np.max(accuracy_px))
-        around = min(xs) - reach, min(ys) - reach, max(xs) + reach, max(ys) + reach
-        nearby = [each for each in self.objects.values() if not each.mask.is_clear_of(*around)]
-        # The smaller of two that are equally near wins, so that their numbers do not matter.
-        for each in sorted(nearby, key=lambda each: (each.area, each.bbox)):
-            nearness = each.mask.nearness(points, accuracy_px)
-            ids[nearness > best] = each.id
-            best = np.maximum(best, nearness)
-        return ids
+        """The rule for near misses. A look is at the whole that it lies on, or the nearest within the accuracy."""
+        return _nearest(self.parts_of(None), points, accuracy_px)[0]
+
+    def assign_parts(self, points: Points, accuracy_px: NDArray[np.float64], wholes: Ids) -> Ids:
+        """The deepest part of each look's object: the one that it lies on, or that it came nearest to from outside."""
+        deepest = wholes.copy()
+        for whole, parts in self.levels():
+            if whole and (own := np.flatnonzero(deepest == whole.id)).size:
+                ids, nearness = _nearest(parts, points[own], accuracy_px[own])
+                is_on_part = 2 * nearness > whole.mask.nearness(points[own], accuracy_px[own])
+                deepest[own[is_on_part]] = ids[is_on_part]
+        return np.where(deepest == wholes, NO_OBJECT, deepest)
 
     def put(self, new: SceneObject) -> None:
         """Adds an object, or replaces the one with its id."""
@@ -94,7 +116,8 @@ class Scene:
     def gutted_by(self, clicked: SceneObject) -> SceneObject | None:
         """The rule for clicks. They may cut a part off a drawn object, but not copy it or take most of it."""
         others = [each for each in self.visible if each.source != "gaze" and each.id != clicked.id]
-        after = Scene(replace(each) for each in [*others, clicked])
+        others = [replace(each, parent=None) for each in others if each.parent == clicked.parent]
+        after = Scene(replace(each) for each in [*others, replace(clicked, parent=None)])
         for each in others:
             loses_most = after.objects[each.id].area < each.area / 2
             if each.source == "drawn" and (loses_most or each.mask.iou(clicked.shape) > SAME_OBJECT_IOU):
@@ -143,6 +166,32 @@ class Scene:
             if (iou > AGREEMENT_IOU or is_within) and known.label == seen.label and iou > best_iou:
                 best, best_iou = known, iou
         return best
+
+
+def whole_of(shape: Mask, objects: Iterable[SceneObject]) -> int | None:
+    """The rule for parts. A drawn shape is a part of the smallest clearly larger object that holds most of it."""
+    larger = (each for each in objects if each.shape.area * _LARGEST_PART_SHARE > shape.area > 0)
+    x, y, width, height = shape.bbox
+    near = (each for each in larger if not each.shape.is_clear_of(x, y, x + width, y + height))
+    holders = [each for each in near if (each.shape & shape).area >= _LEAST_SHARE_WITHIN * shape.area]
+    return min(holders, key=lambda each: each.shape.area).id if holders else None
+
+
+def _nearest(
+    objects: Sequence[SceneObject], points: Points, accuracy_px: float | NDArray[np.float64]
+) -> tuple[Ids, NDArray[np.float64]]:
+    ids, best = np.full(len(points), NO_OBJECT), np.zeros(len(points))
+    if not len(points) or not objects:
+        return ids, best
+    (xs, ys), reach = points.T.tolist(), float(np.max(accuracy_px))
+    around = min(xs) - reach, min(ys) - reach, max(xs) + reach, max(ys) + reach
+    nearby = [each for each in objects if not each.mask.is_clear_of(*around)]
+    # The smaller of two that are equally near wins, so that their numbers do not matter.
+    for each in sorted(nearby, key=lambda each: (each.area, each.bbox)):
+        nearness = each.mask.nearness(points, accuracy_px)
+        ids[nearness > best] = each.id
+        best = np.maximum(best, nearness)
+    return ids, best
 
 
 def _doubtful_part(found: SceneObject, neighbour: SceneObject) -> Mask:

@@ -15,13 +15,23 @@ def density_map(
     points: NDArray[np.float64], image: Size, sigma: float, grid: Size | None = None
 ) -> NDArray[np.float32]:
     """A unit Gaussian at each point, summed and scaled to 0..1, sampled on `grid` (by default, every pixel)."""
-    grid = grid or image
+    density = summed_density(points, image, sigma, grid or image)
+    density -= density.min()
+    density /= density.max() or 1
+    return density
+
+
+def summed_density(
+    points: NDArray[np.float64], image: Size, sigma: float, grid: Size, heights: NDArray[np.float64] | None = None
+) -> NDArray[np.float32]:
+    """A Gaussian at each point, of height 1 unless `heights` are given."""
     density = np.zeros(grid[::-1], np.float32)
     for start in range(0, len(points), _POINTS_AT_ONCE):
         xs, ys = points[start : start + _POINTS_AT_ONCE].T
-        density += _profiles(ys, image[1], grid[1], sigma).T @ _profiles(xs, image[0], grid[0], sigma)
-    density -= density.min()
-    density /= density.max() or 1
+        rows = _profiles(ys, image[1], grid[1], sigma).T
+        if heights is not None:
+            rows = rows * heights[start : start + _POINTS_AT_ONCE].astype(np.float32)
+        density += rows @ _profiles(xs, image[0], grid[0], sigma)
     return density
 
 

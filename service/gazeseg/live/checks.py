@@ -77,7 +77,8 @@ def _targets(message: Message, state: State, image: ImageInfo, scenes: Scenes) -
             return None
         if stimulus is not None and not aoi_file.images_called(stimulus):
             return []
-    scene = aoi_file.scene_of(stimulus, image.size, MAX_OBJECTS)
+    # A session has one level of targets, in which the smaller is in front.
+    scene = Scene(replace(each, parent=None) for each in aoi_file.objects_of(stimulus, image.size, MAX_OBJECTS))
     if problems := empty_aois(scene):
         raise InvalidRequest(f"aois: {problems[0]}")
     return [replace(target, name=target.title) for target in scene.visible]

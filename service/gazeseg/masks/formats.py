@@ -22,7 +22,7 @@ def encode_mask(mask: Mask, mask_format: str) -> RleMask | PngMask | PolygonMask
     if mask_format == "png":
         return PngMask(size=size, png=base64.b64encode(mask_png(mask)).decode())
     if mask_format == "polygons":
-        return PolygonMask(size=size, polygons=_polygons(mask))
+        return PolygonMask(size=size, polygons=polygons_of(mask))
     rle = coco.frPyObjects({"size": size, "counts": mask.run_lengths.tolist()}, *size)
     return RleMask(size=size, counts=rle["counts"].decode())
 
@@ -57,7 +57,7 @@ def encode_picture(picture: Image.Image) -> PngMask:
     return PngMask(size=(picture.height, picture.width), png=base64.b64encode(to_png(picture)).decode())
 
 
-def _polygons(mask: Mask) -> list[Polygon]:
+def polygons_of(mask: Mask) -> list[Polygon]:
     """Outlines that hold the centres of the mask's pixels. A very large mask is traced on every nth pixel."""
     left, top, width, height = mask.bbox
     if not width:

@@ -185,3 +185,14 @@ def label_map(masks: Mapping[int, Mask], width: int, height: int) -> NDArray[Any
         steps[mask.edges[::2]] += number
         steps[mask.edges[1::2]] -= number
     return steps[:-1].cumsum(dtype=steps.dtype).reshape(width, height).T
+
+
+def masks_in(labels: NDArray[Any]) -> dict[int, Mask]:
+    """The opposite of `label_map`."""
+    height, width = labels.shape
+    down_columns = labels.ravel("F")
+    starts = np.flatnonzero(np.diff(down_columns, prepend=-1))
+    runs, numbers = np.column_stack([starts, np.r_[starts[1:], labels.size]]), down_columns[starts]
+    return {
+        int(number): Mask(width, height, runs[numbers == number].ravel()) for number in np.unique(numbers) if number
+    }

@@ -88,6 +88,10 @@ class Bundle:
         """Changes with the weights, so that features from one version never reach another's decoder."""
         return _digest("".join(self.graph_digests.values()).encode())
 
+    @property
+    def title(self) -> str:
+        return f"{self.name}, version {self.version}"
+
 
 class Catalogue:
     """The models that can be asked for by name. A request never names a path; only the settings may."""

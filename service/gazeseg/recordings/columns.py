@@ -1,5 +1,6 @@
 """Small steps that the table readers share."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from gazeseg.names import MEDIA_FILE
 from gazeseg.recordings.rows import Rows, rows_of
 from gazeseg.recordings.table import Places, Table
 from gazeseg.recordings.units import MS_PER_UNIT, UNIT, unit_in
+from gazeseg.recordings.variables import VariableColumns
 
 LABELS = ("participant", "trial", "stimulus")
 SCROLL = ("scroll_x", "scroll_y")
@@ -71,15 +73,18 @@ def several_stimuli(what: str, names: Sequence[str]) -> InvalidRecording:
     return InvalidRecording(f"several {what} name images, so say which is the stimulus: pass {choices}")
 
 
-def variable_columns(table: Table, *taken: Places) -> Places:
-    """The further columns that could be the same all through a trial, under names that no other column has."""
+def variable_columns(table: Table, pattern: str, *taken: Places, of_samples: bool) -> VariableColumns:
+    """The further columns whose plain names fit. Among samples, one that changes often from the start is none."""
     used = {place for places in taken for place in places.values()}
-    found = {}
+    titles: dict[str, int] = {}
     for place, title in enumerate(table.header):
-        values = table.first_values(place)
-        if place not in used and title.strip() and 0 < len(set(values)) <= max(len(values) / 2, 5):
-            found[f"variable {place}"] = place
-    return dict(list(found.items())[:_MOST_VARIABLES])
+        if place in used or not title.strip() or not re.fullmatch(pattern, table.names[place]):
+            continue
+        if not of_samples or len(set(table.first_values(place))) <= max(len(table.first_rows) / 20, 5):
+            titles.setdefault(title.strip(), place)
+    if len(titles) > _MOST_VARIABLES:
+        table.reading.note(f"only its first {_MOST_VARIABLES} further columns can be variables")
+    return VariableColumns({place: title for title, place in list(titles.items())[:_MOST_VARIABLES]}, table.reading)
 
 
 def groups(frame: pl.DataFrame, *keys: str) -> Iterator[tuple[tuple[Any, ...], pl.DataFrame]]:

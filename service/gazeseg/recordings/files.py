@@ -28,7 +28,8 @@ _UPLOAD_LIMITS = {
     "trials": 10_000,
     "fixations": 200_000,
     "lines of fixations": 400_000,  # of both eyes
-    "trials times AOIs": 250_000,
+    "trials times AOIs": 250_000,  # and times windows and bins
+    "cells of results": 15_000_000,
 }
 
 

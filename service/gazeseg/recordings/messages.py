@@ -15,7 +15,7 @@ from gazeseg.names import MEDIA_FILE
 from gazeseg.recordings.columns import several_stimuli
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.rows import Column, Rows, named_rows
-from gazeseg.recordings.timeline import Anchor, Showing
+from gazeseg.recordings.timeline import Anchor, Message, Showing
 
 START = "START"  # as `onset_message`: the start of recording
 _SHOWN = "(DISPLAY|STIM|STIMULUS|IMAGE|IMG|PICTURE|SCENE)[ _]?"
@@ -35,11 +35,6 @@ _TOGETHER_MS = 6
 _SOON_MS = 100
 # A blank this soon after recording starts came before the stimulus.
 _SHORTEST_UNMARKED_MS = 300
-
-
-class Message(NamedTuple):
-    t_ms: float
-    text: str
 
 
 class Picture(NamedTuple):
@@ -98,21 +93,25 @@ def showings_in(blocks: Sequence[Block], reading: Reading, are_backgrounds: bool
         showings = _Cues(block, _Markers(onset, end), reading, are_backgrounds).showings()
         showings = [showing for showing in showings if showing.stimulus != ""]
         for showing in showings:
+            showing.messages = block.messages
             if showing.onset_ms == showings[0].onset_ms:
                 showing.lead_in_ms = block.start_ms
         found.append(showings)
     return found
 
 
-def _pattern_for(option: str, wanted: str | None, texts: Collection[str]) -> re.Pattern[str] | None:
-    """The strictest that any message fits, so that `trigger 1` is not also `trigger 10`."""
-    if not wanted:
-        return None
+def message_pattern(wanted: str, texts: Collection[str]) -> re.Pattern[str] | None:
+    """The strictest that any of the texts fits, so that `trigger 1` is not also `trigger 10`."""
     literal = re.escape(" ".join(wanted.split()))
-    for form in (f"^{literal}$", rf"(?<!\w){literal}(?!\w)", literal):
-        if any(map((pattern := re.compile(form, re.IGNORECASE)).search, texts)):
-            return pattern
-    raise InvalidRecording(f"`{option}`: no message in its trials has {wanted!r}: `gazeseg inspect` lists them")
+    patterns = (re.compile(form, re.IGNORECASE) for form in (f"^{literal}$", rf"(?<!\w){literal}(?!\w)", literal))
+    return next((pattern for pattern in patterns if any(map(pattern.search, texts))), None)
+
+
+def _pattern_for(option: str, wanted: str | None, texts: Collection[str]) -> re.Pattern[str] | None:
+    pattern = message_pattern(wanted, texts) if wanted else None
+    if wanted and pattern is None:
+        raise InvalidRecording(f"`{option}`: no message in its trials has {wanted!r}: `gazeseg inspect` lists them")
+    return pattern
 
 
 class _Cues:

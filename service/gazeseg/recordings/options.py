@@ -19,6 +19,9 @@ class ReadOptions(Body):
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
     onset_message: str | None = Field(None, description="Text of the message that marks the stimulus's onset.")
     end_message: str | None = Field(None, description="Text of the message that marks its end.")
+    shown_ms: float | None = Field(
+        None, gt=0, le=1e9, description="How long a stimulus stayed, where a file does not say."
+    )
     origin: Literal["top-left", "bottom-left", "center"] | None = None
     detect: bool = Field(False, description="Run our detector even where the tracker's software found fixations.")
     skip_missing: bool = Field(False, description="Leave out the trials that have no image, or were not recorded.")

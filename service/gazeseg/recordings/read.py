@@ -1,6 +1,7 @@
 """From a file to its trials: finds its reader by its content, checks what that gives, and cuts it."""
 
 import gzip
+import math
 import re
 import zipfile
 import zlib
@@ -32,6 +33,7 @@ from gazeseg.recordings.rows import with_columns
 from gazeseg.recordings.sense import check_file, sensible
 from gazeseg.recordings.table import Table
 from gazeseg.recordings.timeline import Timeline, cut
+from gazeseg.recordings.variables import settle_variables
 
 _TABLE_READERS = (
     tobii_studio,
@@ -113,6 +115,9 @@ def _take(timelines: Iterator[Timeline], reading: Reading) -> None:
         has_gaze = has_gaze or timeline.fixations is not None or timeline.samples is not None
         reading.participants.add(timeline.participant or "")
         file.check_size("fixations", reading.fixations + (0 if timeline.fixations is None else len(timeline.fixations)))
+        for showing in timeline.showings:
+            if options.shown_ms and showing.end_ms == math.inf:
+                showing.end_ms = showing.onset_ms + options.shown_ms
         timeline = sensible(timeline, reading)
         if timeline.fixations is not None:
             numbers = reading.fixations + np.arange(len(timeline.fixations))
@@ -125,7 +130,6 @@ def _take(timelines: Iterator[Timeline], reading: Reading) -> None:
             if options.columns.get("stimulus") == "":
                 trial.stimulus = None
             reading.trials.append(trial)
-            reading.add_variables(trial.showing.variables)
             fixations_kept += 0 if trial.fixations is None else len(trial.fixations)
             samples_kept += 0 if trial.samples is None else len(trial.samples)
             for what, count in (("trials", len(reading.trials)), ("fixations", fixations_kept), ("rows", samples_kept)):
@@ -135,6 +139,7 @@ def _take(timelines: Iterator[Timeline], reading: Reading) -> None:
     if not has_gaze:
         raise InvalidRecording("it holds no gaze")
     check_file(reading)
+    settle_variables(reading)
     for role, name in options.columns.items():
         if name and role not in reading.roles and not role.startswith("scroll"):
             reading.note(f"its format has no use for `columns.{role}={name}`")

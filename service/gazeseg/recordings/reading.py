@@ -39,6 +39,7 @@ class Reading:
     has_messages: bool = False  # in its format
     messages: Counter[str] = field(default_factory=Counter)
     variables: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))  # the values, in order
+    varying: Counter[str] = field(default_factory=Counter)  # for each column, the trials within which it changes
     notes: dict[str, None] = field(default_factory=dict)  # each once, in order
 
     @property

@@ -1,6 +1,7 @@
 """The showings and the fixations of one recording in a `sample_table`. Each is a run of rows."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,9 @@ import polars as pl
 
 from gazeseg.recordings.columns import SCROLL, first, fixations_in, lower
 from gazeseg.recordings.positions import Positions
-from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.rows import Rows, rows_of
-from gazeseg.recordings.timeline import Showing
+from gazeseg.recordings.table import Table
+from gazeseg.recordings.timeline import Message, Showing
 from gazeseg.recordings.units import SHORTEST_FIXATION_MS
 
 RECT = ("left", "top", "width", "height")
@@ -43,11 +44,15 @@ def has_row_per_event(gaze: pl.DataFrame) -> bool:
 
 
 class Runs:
-    def __init__(self, rows: pl.DataFrame, positions: Positions, reading: Reading, is_timed: bool = True) -> None:
+    def __init__(self, rows: pl.DataFrame, positions: Positions, table: Table, is_timed: bool = True) -> None:
         """The rows are on one clock."""
-        self._positions, self._reading, self._is_timed = positions, reading, is_timed
+        self._positions, self._reading, self._is_timed = positions, table.reading, is_timed
+        self._variables = table.variables
         rows = rows if rows["t"].is_sorted() else rows.sort("t", maintain_order=True)
         self._starts, self._ends = (rows["t"].filter(rows[name]).to_numpy() for name in ("is_start", "is_end"))
+        events = rows.filter(pl.col("event").is_not_null()).select("t", "event")
+        self._messages = [Message(*event) for event in events.iter_rows()]
+        self._reading.messages.update(message.text for message in self._messages)
         gaze = rows.filter("is_gaze")
         steps = np.diff(gaze["t"].to_numpy())
         self._step_ms = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0
@@ -57,14 +62,20 @@ class Runs:
         self._runs = self._runs_in(self.gaze)
 
     def showings(self, recording: str | None, shown_before: int) -> list[Showing]:
-        showings = []
-        for number, run in enumerate((run for run in self._runs if run.is_shown), shown_before + 1):
+        showings, shown = [], [run for run in self._runs if run.is_shown]
+        for number, run in enumerate(shown, shown_before + 1):
             name = run.head["trial"] or (f"{recording}/{number}" if recording else str(number))
             showing = Showing(name, run.head["stimulus"], run.onset_ms, self._end_of(run))
             if self._is_timed and not run.is_marked and (showing.stimulus is None or self.has_row_per_event):
                 self._reading.note("times count from each trial's first row, as no event marks the onset")
             self._describe(showing, self.gaze[run.rows])
+            since, until = (bisect_left(self._messages, (time_ms,)) for time_ms in (run.onset_ms, showing.end_ms + 1))
+            showing.messages = self._messages[since:until]
             showings.append(showing)
+        if self._variables:
+            lines = self.gaze["line"].to_numpy()
+            for showing, own in zip(showings, self._variables.of([lines[run.rows] for run in shown]), strict=True):
+                showing.variables = own
         return showings
 
     def fixations(self) -> Rows:
@@ -131,11 +142,13 @@ class Runs:
         return bool(ended and self._ends[ended - 1] > self._starts[started - 1] + _TOGETHER_MS)
 
     def _end_of(self, run: _Run) -> float:
-        end = run.next_ms
-        if not self.has_row_per_event:
-            end = min(end, run.last_ms + max(3 * self._step_ms, 1))
+        """At its event, or at the next run; but with its own rows if nothing follows soon."""
         marked = np.searchsorted(self._ends, run.onset_ms + _TOGETHER_MS)
-        return float(min(end, self._ends[marked]) if marked < len(self._ends) else end)
+        end = float(min(run.next_ms, self._ends[marked])) if marked < len(self._ends) else run.next_ms
+        has_event = marked < len(self._ends) and end == self._ends[marked]
+        if self.has_row_per_event or end - run.last_ms <= (_BREAK_MS if has_event else 3 * self._step_ms):
+            return end
+        return run.last_ms + max(self._step_ms, 1)
 
     def _as_recorded(self, looks: pl.DataFrame) -> pl.DataFrame:
         """A stated start or duration holds if the rows bear it out.

@@ -20,7 +20,7 @@ from gazeseg.recordings.units import MS_PER_UNIT, SHORTEST_FIXATION_MS, SHORTEST
 
 _NO_NUMBER, _NO_TEXT = pl.lit(None, pl.Float64), pl.lit(None, pl.String)
 _DEFAULTS: dict[str, pl.Expr] = {
-    **dict.fromkeys(("participant", "recording", "trial", "stimulus"), _NO_TEXT),
+    **dict.fromkeys(("participant", "recording", "trial", "stimulus", "event"), _NO_TEXT),
     **dict.fromkeys(("x", "y", *SCROLL), _NO_NUMBER),
     # Of the event that the row is a part of.
     "kind": _NO_TEXT,
@@ -68,7 +68,7 @@ def timelines(frame: pl.DataFrame, table: Table, positions: Positions, places: P
         restarts = np.flatnonzero(clock_restarts(own["t"].to_numpy())) + 1
         shown = 0
         for first, after in zip([0, *restarts], [*restarts, len(own)], strict=True):
-            runs = Runs(own[first:after], positions, table.reading)
+            runs = Runs(own[first:after], positions, table)
             showings = runs.showings(recording, shown)
             shown += len(showings)
             fixations = None if places["fixation_x"] is None else runs.fixations()
@@ -90,7 +90,7 @@ def _untimed(frame: pl.DataFrame, table: Table, positions: Positions) -> Iterato
     table.reading.note("it has no start times, so dwell and the time to first fixation are unknown")
     for (participant, recording), own in groups(frame.filter("is_gaze"), *_RECORDING):
         own = own.with_columns(t=pl.int_range(pl.len()).cast(float), is_start=False, is_end=False)
-        runs = Runs(own, positions, table.reading, is_timed=False)
+        runs = Runs(own, positions, table, is_timed=False)
         fixations = runs.fixations()
         table.reading.left_out["no_stimulus"] += len(fixations)
         for showing in runs.showings(recording, 0):

@@ -30,11 +30,11 @@ def find(frame: pl.DataFrame, gaze: Rows, reading: Reading) -> list[Part]:
     grouped = (
         frame.select("participant", "trial").with_row_index().group_by("participant", "trial", maintain_order=True)
     )
-    parts = []
+    parts: list[NDArray[np.intp]] = []
     for rows in grouped.agg("index")["index"]:
-        parts += sorted(finder.split(rows.to_numpy().astype(np.intp)), key=lambda part: part.min())
+        parts += finder.split(rows.to_numpy().astype(np.intp))
         reading.file.check_size("trials", len(parts))
-    return parts
+    return sorted(parts, key=lambda part: part.min())
 
 
 def clock_restarts(times: Column) -> NDArray[np.bool_]:

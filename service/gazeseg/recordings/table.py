@@ -17,6 +17,7 @@ from gazeseg.recordings.options import Role
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.totals import is_totals
 from gazeseg.recordings.units import with_u_for_micro
+from gazeseg.recordings.variables import VariableColumns
 
 Places = Mapping[str, int | None]
 SEPARATORS = "\t,;|"
@@ -44,6 +45,7 @@ class Table:
     header: list[str]
     separator: str
     skipped: int  # lines before the data
+    variables: VariableColumns | None = None  # a reader sets this to have them read with the rest
 
     @classmethod
     def candidates(cls, reading: Reading) -> Iterator["Table"]:
@@ -114,17 +116,14 @@ class Table:
     def list_columns(self) -> None:
         self.reading.columns = {title.strip(): False for title in self.header if title.strip()}
 
-    def read(
-        self, numbers: Places, texts: Places, variables: Places | None = None, where: pl.Expr | None = None
-    ) -> pl.DataFrame:
+    def read(self, numbers: Places, texts: Places, where: pl.Expr | None = None) -> pl.DataFrame:
         """The columns at these places under these names, with nulls for one that is None, and each row's `line`.
 
-        Empty rows and totals are left out, and so are rows whose text fails `where`. Variables are read as texts.
+        Empty rows and totals are left out, and so are rows whose text fails `where`.
         """
         for place in {*numbers.values(), *texts.values()}:
             if place is not None:
                 self.reading.columns[self.header[place].strip()] = True
-        texts = {**texts, **(variables or {})}
         places = {name: place for name, place in {**numbers, **texts}.items() if place is not None}
         numeric = {
             name: NumberColumn(self.header[places[name]], bool(re.fullmatch(_POSITIONS, name)))
@@ -133,10 +132,13 @@ class Table:
         }
         textual = [name for name in texts if name in places]
         parts, lines = [], self.skipped
-        for chunk in self._chunks(sorted({0, *places.values()})):
+        variables = self.variables if self.variables and not self.variables.is_read else None
+        for chunk in self._chunks(sorted({0, *places.values(), *(variables.titles if variables else ())})):
             cells = chunk.with_row_index("line", lines + 1)
             lines += len(chunk)
             self.reading.file.check_size("rows", lines)
+            if variables:
+                variables.add(cells)
             cells = cells.select(
                 "line",
                 "beyond",
@@ -149,6 +151,8 @@ class Table:
             cells = cells.with_columns(words)
             values = {name: column.convert(cells[name], cells["line"]) for name, column in numeric.items()}
             parts.append(cells.select("line", pl.col(textual).cast(pl.Categorical), **values))
+        if variables:
+            variables.is_read = True
         if not parts or (where is None and not any(map(len, parts))):
             raise InvalidRecording("it has a header but no rows")
         decimal_marks = {mark for column in numeric.values() for mark in column.decimal_marks}
@@ -157,7 +161,7 @@ class Table:
         frame = pl.concat(parts)
         absent = [name for name in (*numbers, *texts) if name not in places]
         return frame.with_columns(
-            *(_one_spelling(frame[name]) for name in textual if name not in (variables or {})),
+            *(_one_spelling(frame[name]) for name in textual),
             *(pl.lit(None, pl.Float64 if name in numbers else pl.String).alias(name) for name in absent),
         )
 

@@ -1,7 +1,7 @@
 """What a reader gives, and the one place where that is cut into trials. Times are ms on the recording's clock."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -22,6 +22,11 @@ class Anchor(NamedTuple):
     share: float  # of the image's sides that lies before the point: 0 for its corner, 0.5 for its centre
 
 
+class Message(NamedTuple):
+    t_ms: float
+    text: str
+
+
 @dataclass
 class Showing:
     """A span in which one stimulus was shown. Showings overlap where pictures stood side by side."""
@@ -38,6 +43,8 @@ class Showing:
     # For a picture that moved: `t_ms`, `left`, `top`, `width` and `height`. The first row is where it appeared.
     moves: Rows | None = None
     words_before: str = ""  # in the message that names the stimulus. Some may be a part of its name
+    messages: Sequence[Message] = ()  # of its trial
+    aoi_file: str | None = None  # the interest areas that the experiment named for it
     variables: dict[str, str] = field(default_factory=dict)
 
 
@@ -72,6 +79,8 @@ class Trial:
     export: Path | None
     file: str
     format: str
+    last_sample_ms: float = -math.inf
+    order: int = 0  # among the participant's trials, from 1
 
     @property
     def gaze(self) -> Rows | None:
@@ -104,6 +113,7 @@ def cut(timeline: Timeline, file: str, format: str) -> Iterator[Trial]:
             export=timeline.export,
             file=file,
             format=format,
+            last_sample_ms=own_samples["t_ms"][-1] if own_samples is not None and len(own_samples) else -math.inf,
         )
 
 

@@ -25,6 +25,7 @@ from gazeseg.recordings.table_rows import event_column, only_fixations, only_sam
 from gazeseg.recordings.table_times import in_ms
 from gazeseg.recordings.timeline import Showing, Space, Timeline
 
+_NOT_OF_ONE_FIXATION = "(?!(current|next|previous)(fix|sac)|fixation(index|id|dispersion)|aoi).*"
 _USUAL_FIRST_ROW_MS, _LATEST_FIRST_ROW_MS = 1000, 60_000
 
 
@@ -41,7 +42,8 @@ def read_rows(table: Table, numbers: Places, texts: Places, usual_unit: str | No
         "valid": table.role("valid", "(is|gaze)?valid"),
         "event": event_column(table) if has_fixations else None,
     }
-    frame = table.read(numbers, texts, variable_columns(table, numbers, texts))
+    table.variables = variable_columns(table, _NOT_OF_ONE_FIXATION, numbers, texts, of_samples=not has_fixations)
+    frame = table.read(numbers, texts)
     # A value may stand only where it changes, even on a row that has no gaze.
     scrolls = [name for name in SCROLL if numbers[name] is not None]
     frame = frame.with_columns(
@@ -75,7 +77,8 @@ def timelines(frame: pl.DataFrame, table: Table, space: Space) -> Iterator[Timel
         for own, part in zip(labels, parts, strict=True)
     ]
     clock_runs_on = _clock_runs_on(spans)
-    variables = _variables(frame, table, parts)
+    lines = frame["line"].to_numpy()
+    variables = table.variables.of([lines[part] for part in parts]) if table.variables else [{} for _ in parts]
     _check_repeats(labels, variables, table)
     shown = Counter[tuple[str, str]]()
     for own, part, own_variables in zip(labels, parts, variables, strict=True):
@@ -146,20 +149,6 @@ def _checked_end(end_ms: float, showing: Showing) -> float:
             "Pass `columns.stimulus_end=` to ignore that column"
         )
     return end_ms
-
-
-def _variables(frame: pl.DataFrame, table: Table, parts: list[showing_rows.Part]) -> list[dict[str, str]]:
-    """The further columns that do not change within any trial."""
-    rows = np.concatenate(parts)
-    firsts = np.repeat([part[0] for part in parts], [len(part) for part in parts])
-    found: list[dict[str, str]] = [{} for _ in parts]
-    for name in frame.columns:
-        if name.startswith("variable ") and frame[name][rows].eq_missing(frame[name][firsts]).all():
-            title = table.header[int(name.removeprefix("variable "))].strip()
-            for variables, value in zip(found, frame[name][[int(part[0]) for part in parts]], strict=True):
-                if value is not None:
-                    variables[title] = value
-    return found
 
 
 def _clock_runs_on(spans: list[tuple[str, float, float]]) -> bool:

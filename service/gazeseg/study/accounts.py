@@ -18,6 +18,7 @@ REASONS = {
     "off_image": "off the image",
     "without_position": "without a position",
     "before_onset": "over before the onset",
+    "excluded": "in a trial that was left out as asked",
     "no_image": "in a trial that has no image",
     "replaced": "replaced by our detector's",
     "repeated": "repeated",

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+import polars as pl
+
 from gazeseg.core.view import View
 from gazeseg.gaze.drift import SUSPECTED_ERROR_DEG, Drift, DriftEstimator
 from gazeseg.recordings.timeline import Trial
-from gazeseg.study.measures import Row, row_of
 from gazeseg.study.scanpaths import Scanpath
+from gazeseg.study.tables.looks import variables_frame
 
 
 class Recording(NamedTuple):
@@ -38,7 +40,7 @@ def estimate_drifts(
     return {recording: estimator.estimate() for recording, estimator in estimators.items()}
 
 
-def drift_rows(scanpaths: Sequence[Scanpath], notes: list[str]) -> list[Row]:
+def drift_table(scanpaths: Sequence[Scanpath], notes: list[str]) -> pl.DataFrame:
     by_recording = defaultdict(list)
     for scanpath in scanpaths:
         by_recording[recording_of(scanpath.trial)].append(scanpath)
@@ -54,16 +56,23 @@ def drift_rows(scanpaths: Sequence[Scanpath], notes: list[str]) -> list[Row]:
             )
         pixels_per_degree = fmean(scanpath.scale.pixels_per_degree for scanpath in own)
         rows.append(
-            row_of(
-                participant=recording.participant,
-                file=recording.file,
-                recording=recording.name or None,
-                trials=len(own),
-                fixations=sum(int(scanpath.usable.sum()) for scanpath in own),
-                x_deg=drift and drift.x_deg,
-                y_deg=drift and drift.y_deg,
-                x_px=drift and drift.x_deg * pixels_per_degree,
-                y_px=drift and drift.y_deg * pixels_per_degree,
-            )
+            {
+                "participant": recording.participant,
+                "file": recording.file,
+                "recording": recording.name or None,
+                "trials": len(own),
+                "fixations": sum(int(scanpath.usable.sum()) for scanpath in own),
+                "x_deg": drift and drift.x_deg,
+                "y_deg": drift and drift.y_deg,
+                "x_px": drift and drift.x_deg * pixels_per_degree,
+                "y_px": drift and drift.y_deg * pixels_per_degree,
+            }
         )
-    return rows
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    variables = variables_frame([_shared_variables(own) for _, own in sorted(by_recording.items())])
+    return table.hstack(variables.get_columns())
+
+
+def _shared_variables(scanpaths: Sequence[Scanpath]) -> dict[str, str]:
+    first, *others = (scanpath.trial.showing.variables for scanpath in scanpaths)
+    return {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from gazeseg.errors import InvalidRequest
-from gazeseg.names import best_matches, key_of, parse_name
+from gazeseg.names import best_matches, is_same, key_of
 from gazeseg.study.options import Edits, StimulusOptions, StudyOptions
 
 
@@ -20,7 +20,7 @@ class Entries:
 
     def place_for(self, recorded: str | None, image: str) -> StimulusOptions:
         """The recording's own name comes first, since one image may be shown in several places under several names."""
-        others = (entry for entry in self._options.per_stimulus.values() if entry.file and _is_same(entry.file, image))
+        others = (entry for entry in self._options.per_stimulus.values() if entry.file and is_same(entry.file, image))
         for entries in (self._under(recorded), self._under(image), others):
             for entry in entries:
                 if entry.file or entry.image_rect or entry.fixed_regions is not None:
@@ -51,7 +51,7 @@ class Entries:
 
     def _under(self, name: str | None) -> list[StimulusOptions]:
         """The closest first."""
-        names = [each for each in self._by_key.get(key_of(name), ()) if _is_same(name, each)] if name else []
+        names = [each for each in self._by_key.get(key_of(name), ()) if is_same(name, each)] if name else []
         closest = best_matches(name or "", names)
         return [self._options.per_stimulus[each] for each in sorted(names, key=lambda each: each not in closest)]
 
@@ -59,18 +59,17 @@ class Entries:
 _NONE = StimulusOptions()
 
 
-def _is_same(name: str, other: str) -> bool:
-    return parse_name(name).may_be(parse_name(other)) and not parse_name(name).folders_differ(parse_name(other))
-
-
 def _matches(name: str, others: Collection[str]) -> list[str]:
-    return best_matches(name, (other for other in others if _is_same(name, other)))
+    return best_matches(name, (other for other in others if is_same(name, other)))
 
 
 def _together(sources: list[Edits]) -> Edits:
-    return Edits(
-        add=[click for edits in sources for click in edits.add],
-        merge=[group for edits in sources for group in edits.merge],
-        drop=[number for edits in sources for number in edits.drop],
-        name={number: name for edits in sources for number, name in edits.name.items()},
-    )
+    together = Edits()
+    for edits in sources:
+        for kind, own in ((kind, getattr(edits, kind)) for kind in Edits.model_fields):
+            setattr(
+                together,
+                kind,
+                getattr(together, kind) | own if isinstance(own, dict) else getattr(together, kind) + own,
+            )
+    return together

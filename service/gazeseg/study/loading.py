@@ -1,5 +1,6 @@
 """From a study's files to its trials, with no image and no model."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,7 +21,10 @@ def trials_of(readings: Sequence[Reading], options: StudyOptions, accounts: Acco
     """Each once, with its participant's name, and with the scroll from any log."""
     kept = without_copies(readings, accounts, notes)
     _name_participants(kept, options)
-    trials = without_repeats([trial for reading in kept for trial in reading.trials], options.detect, accounts, notes)
+    read = [trial for reading in kept for trial in reading.trials]
+    _put_in_order(read)
+    trials = without_repeats(read, options.detect, accounts, notes)
+    _put_in_order(sorted(trials, key=lambda trial: trial.order))
     for trial in trials:
         trial.stimulus = options.stimulus_of_trial.get(trial.name, trial.stimulus)
     for role in ("scroll_x", "scroll_y"):
@@ -40,6 +44,13 @@ def notes_on_files(readings: Sequence[Reading]) -> list[str]:
         for note in own:
             files_by_note.setdefault(note, []).append(str(reading.file.path))
     return [f"{listed(files, _FILES_LISTED)}: {note}" for note, files in files_by_note.items()]
+
+
+def _put_in_order(trials: Sequence[Trial]) -> None:
+    counts = Counter[str]()
+    for trial in trials:
+        counts[trial.participant] += 1
+        trial.order = counts[trial.participant]
 
 
 def _name_participants(readings: Sequence[Reading], options: StudyOptions) -> None:

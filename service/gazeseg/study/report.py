@@ -1,113 +1,129 @@
 """The report: one HTML file that needs nothing else."""
 
 import base64
-import io
-import itertools
-from collections import Counter, defaultdict
+import os
+from collections import defaultdict
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
+import polars as pl
 from jinja2 import Environment
-from PIL import Image, ImageDraw, ImageOps
 
-from gazeseg.engine import Engine
-from gazeseg.gaze.density import density_map
-from gazeseg.images import read_picture
-from gazeseg.overlay import COLOURS, colour_of, draw_objects, fitted
 from gazeseg.study.accounts import REASONS
-from gazeseg.study.measures import Analysed, Row
+from gazeseg.study.aois.outlining import Analysed
+from gazeseg.study.methods import assumptions, methods_of
 from gazeseg.study.options import StudyOptions
-from gazeseg.study.scanpaths import pooled_points, typical_scale
+from gazeseg.study.tables.building import Measured
+from gazeseg.study.tables.dictionary import DEFINITIONS
+from gazeseg.study.tables.output import Tables
 
-_SIDE = 720
-_SCANPATHS_DRAWN = 15
-_FIXATIONS_DRAWN = 100
+_DEFINED = {
+    "Hit ratio": "hit_ratio",
+    "Fixations": "fixation_count",
+    "Visits": "visits",
+    "Dwell": "dwell_ms",
+    "Dwell share": "dwell_share",
+    "First fixated at": "time_to_first_fixation_ms",
+    "Area": "area_share",
+}
+_EXCLUDED_LISTED = 200
+_TRANSITIONS_LISTED = 6
+
+
+class Shown(NamedTuple):
+    """A figure."""
+
+    name: str
+    stimulus: str | None
+    caption: str
+    data: bytes
+    is_chart: bool  # an SVG, and not a JPEG
+
+    @property
+    def url(self) -> str:
+        return f"data:image/{'svg+xml' if self.is_chart else 'jpeg'};base64,{base64.b64encode(self.data).decode()}"
 
 
 def render_report(
     stimuli: Sequence[Analysed],
-    tables: dict[str, list[Row]],
+    tables: Tables,
+    measured: Measured,
+    figures: Sequence[Shown],
     notes: list[str],
     options: StudyOptions,
-    source: str,
-    engine: Engine,
+    inputs: Sequence[Path],
 ) -> str:
-    summaries, moves = defaultdict(list), defaultdict[str, Counter[tuple[str, str]]](Counter)
+    figures_of, summaries = defaultdict(list), defaultdict(list)
+    for figure in figures:
+        figures_of[figure.stimulus].append(figure)
     for row in tables["summary"]:
         summaries[row["stimulus"]].append(row)
-    for row in tables["transitions"]:
-        moves[row["stimulus"]][row["from_aoi"], row["to_aoi"]] += row["count"]
-    scanpaths = [scanpath for each in stimuli for scanpath in each.scanpaths]
-    degrees = [scanpath.scale.pixels_per_degree for scanpath in scanpaths]
+    scanpaths, trials, transitions = (
+        measured.looks.scanpaths,
+        tables.frames["trials"],
+        _commonest(tables.frames["transitions"]),
+    )
     template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
         Path(__file__).with_name("report.html").read_text("utf-8")
     )
+    assumed = assumptions(scanpaths)
     return template.render(
-        version=version("gazeseg"),
-        source=source,
-        notes=notes,
+        counts={
+            "participants": len(tables.frames["quality"]),
+            "stimuli": len(stimuli),
+            "trials": len(trials),
+            "AOIs": len(measured.looks.aois),
+            "fixations": len(tables.frames["fixations"]),
+        },
+        in_an_aoi=trials["in_an_aoi"].sum() / max(len(tables.frames["fixations"]), 1),
+        by=measured.by,
+        groups=_groups(measured),
+        figures=figures_of[None],
+        categories=tables.get("category_summary"),
+        has_windows=bool(options.window),
+        notes=_without_folders(notes, inputs),
+        assumed=assumed,
+        people_with_assumed_error={
+            each.trial.participant for each in scanpaths if "accuracy_deg" in each.scale.assumed
+        },
         quality=tables["quality"],
+        excluded=tables.get("excluded", []),
+        most_excluded=_EXCLUDED_LISTED,
         files=tables["files"],
         reasons=REASONS,
         drift=tables.get("drift"),
-        fixation_count=len(tables["fixations"]),
-        formats=sorted({scanpath.trial.format for scanpath in scanpaths}),
-        trials=len(scanpaths),
-        detected=sum(scanpath.detected for scanpath in scanpaths),
-        degree_range=(min(degrees), max(degrees)),
-        assumed={name: value for scanpath in scanpaths for name, value in scanpath.scale.assumed.items()},
-        options=options.model_dump_json(exclude_defaults=True, indent=1),
         stimuli=[
             {
-                "name": each.stimulus.name,
-                "pictures": _pictures(each, engine),
-                "aois": [
-                    {"number": aoi.id, "name": aoi.name or "", "colour": colour_of(aoi.id), **row}
-                    for aoi, row in zip(each.aois, summaries[each.stimulus.name], strict=True)
-                ],
-                "moves": moves[each.stimulus.name].most_common(8),
+                "name": (name := each.stimulus.name),
+                "trials": len(each.scanpaths),
+                "is_long": each.image.height > 1.6 * each.image.width,
+                "figures": figures_of[name],
+                "aois": summaries[name],
+                "moves": transitions.get(name, []),
             }
             for each in stimuli
         ],
+        definitions={words: DEFINITIONS[column].text for words, column in _DEFINED.items()},
+        methods=methods_of(stimuli, tables, options),
     )
 
 
-def _pictures(each: Analysed, engine: Engine) -> dict[str, str]:
-    source, size = each.stimulus.source, each.image.size
-    with engine.decoding:
-        picture = (
-            read_picture(source.read_bytes(), size[0] * size[1], _SIDE)
-            if isinstance(source, Path)
-            else engine.picture(source.id, _SIDE)
-        )
-    rgb = fitted(picture.rgb, size, _SIDE)
-    faded = Image.blend(ImageOps.grayscale(rgb).convert("RGB"), Image.new("RGB", rgb.size, "white"), 0.25)
-
-    density = density_map(pooled_points(each.scanpaths), size, typical_scale(each.scanpaths).sigma_px, rgb.size)
-    level = Image.fromarray((np.sqrt(density) * 255).astype(np.uint8))
-    heat = Image.composite(
-        ImageOps.colorize(level, "#5b21b6", "#fde047", "#ef4444"),
-        faded,
-        level.point(lambda value: min(value * 3 // 2, 215)),
+def _groups(measured: Measured) -> list[dict[str, Any]]:
+    counts = measured.looks.trials.group_by("group_key").agg(
+        participants=pl.col("participant").n_unique(), trials=pl.len()
     )
-
-    paths, draw = faded, ImageDraw.Draw(faded, "RGBA")
-    for scanpath, colour in zip(each.scanpaths[:_SCANPATHS_DRAWN], itertools.cycle(COLOURS)):
-        drawn = np.flatnonzero(scanpath.usable)[:_FIXATIONS_DRAWN]
-        places: list[Any] = (scanpath.points[drawn] * rgb.width / size[0]).tolist()
-        if len(places) > 1:
-            draw.line([tuple(place) for place in places], f"{colour}b0", 2)
-        for place, duration in zip(places, scanpath.fixations["duration_ms"][drawn], strict=True):
-            draw.circle(place, 2 + min(duration, 2000) ** 0.5 / 5, f"{colour}b0", "black")
-    outlined = draw_objects(rgb, size, [(aoi.id, "", aoi.mask) for aoi in each.aois])
-    shown = {"AOIs": outlined, "Heat map": heat, f"Scanpaths (up to {_SCANPATHS_DRAWN})": paths}
-    return {title: _data_url(image) for title, image in shown.items()}
+    return [row | {"name": measured.groups[row["group_key"]]} for row in counts.sort("group_key").rows(named=True)]
 
 
-def _data_url(image: Image.Image) -> str:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=80)
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+def _commonest(transitions: pl.DataFrame) -> dict[str, list[tuple[Any, ...]]]:
+    moves = transitions.group_by("stimulus", "from_aoi", "to_aoi", maintain_order=True).agg(pl.col("count").sum())
+    moves = moves.sort("count", descending=True, maintain_order=True)
+    return {name: own.drop("stimulus").head(_TRANSITIONS_LISTED).rows() for (name,), own in moves.group_by("stimulus")}
+
+
+def _without_folders(notes: list[str], inputs: Sequence[Path]) -> list[str]:
+    """A report is passed on, and should not show where the files lay."""
+    for folder in sorted({path.parent for path in inputs if path.is_absolute() and path.parent.name}, reverse=True):
+        notes = [note.replace(f"{folder}{os.sep}", f"{folder.name}{os.sep}") for note in notes]
+    return notes

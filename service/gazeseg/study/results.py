@@ -1,58 +1,69 @@
 """A study's results, and the files that hold them."""
 
-import csv
-import io
-import itertools
 import json
 import os
-import re
-import tempfile
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from PIL import Image
+from tqdm import tqdm
 
 from gazeseg.core.aoi_file import to_coco
 from gazeseg.engine import Engine
-from gazeseg.errors import InvalidRequest
 from gazeseg.images import to_png
 from gazeseg.masks.mask import label_map
-from gazeseg.study.measures import COLUMNS, Analysed, Row
+from gazeseg.study.aois.outlining import Analysed
+from gazeseg.study.folder import AOIS, RECORD, REPORT, check_folder, check_numbers, label_files, replace_results
+from gazeseg.study.methods import source_of_aois
 from gazeseg.study.options import StudyOptions
-from gazeseg.study.report import render_report
+from gazeseg.study.report import Shown, render_report
+from gazeseg.study.tables.building import Measured
+from gazeseg.study.tables.dictionary import dictionary_rows
+from gazeseg.study.tables.output import Tables, to_csv
 
-_AOIS = "aois.json"
-_ALWAYS_WRITTEN = (*(f"{name}.csv" for name in COLUMNS if name != "drift"), _AOIS, "report.html")
 
-
-@dataclass(repr=False)
 class Results:
-    stimuli: list[Analysed]
-    # `fixations`, `metrics`, `summary`, `transitions`, `quality` and `files`; and with `correct_drift`, `drift`.
-    tables: dict[str, list[Row]]
-    notes: list[str]  # what was left out or assumed
-    _options: StudyOptions
-    _source: str  # of the AOIs, in words
-    _recordings: list[Path]
-    _engine: Engine = field(compare=False)
+    def __init__(
+        self,
+        stimuli: list[Analysed],
+        measured: Measured,
+        notes: list[str],
+        options: StudyOptions,
+        model: str,
+        inputs: list[Path],
+        engine: Engine,
+        progress: bool,
+    ) -> None:
+        self.stimuli = stimuli
+        self.tables = Tables(measured.tables)  # by their files' names, each a list of rows
+        self.frames = self.tables.frames  # the same as polars frames
+        self.notes = notes  # what was left out or assumed
+        self._measured, self._options, self._model = measured, options, model
+        self._inputs, self._engine, self._progress = inputs, engine, progress
 
     def coco(self) -> dict[str, Any]:
-        stimuli = {each.stimulus.name: (each.image.size, each.aois) for each in self.stimuli}
-        return to_coco(stimuli, f"AOIs {self._source}")
+        stimuli = {each.stimulus.name: (each.image.size, each.outlines) for each in self.stimuli}
+        content = to_coco(stimuli, f"AOIs {source_of_aois(self.stimuli)}")
+        for image, each in zip(content["images"], self.stimuli, strict=True):
+            image |= {"model": each.model} if each.model else {}
+            image |= {"edited": True} if each.is_edited else {}
+            if each.found is not None:
+                image["found"] = {str(number): list(point) for number, point in each.anchors().items()}
+        return content | ({"margin_deg": self._options.margin_deg} if self._options.margin_deg else {})
 
     def files(self) -> Iterator[tuple[str, bytes]]:
-        for name, rows in self.tables.items():
-            yield f"{name}.csv", _csv(COLUMNS[name], rows)
-        yield _AOIS, json.dumps(self.coco(), indent=1).encode()
-        for each, name in zip(self.stimuli, _label_files([each.stimulus.name for each in self.stimuli]), strict=True):
-            labels = label_map({aoi.id: aoi.mask for aoi in each.aois}, *each.image.size)
-            yield name, to_png(Image.fromarray(labels))
-        report = render_report(self.stimuli, self.tables, self.notes, self._options, self._source, self._engine)
-        yield "report.html", report.encode()
+        """Each one's path within the results' folder, and its content."""
+        names = []
+        for name, data in self._files():
+            names.append(name)
+            yield name, data
+        options = self._options.model_dump(mode="json", exclude_defaults=True, exclude={"model"})
+        record = {"gazeseg_results": 1, "version": version("gazeseg"), "model": self._model, "options": options}
+        yield RECORD, json.dumps(record | {"files": names}, indent=1, ensure_ascii=False).encode()
 
     def write(self, folder: str | os.PathLike[str], overwrite: bool = False) -> Path | None:
         """Earlier results stay until the new ones are complete.
@@ -60,76 +71,40 @@ class Results:
         An earlier AOI file may hold the user's edits, so one that differs is renamed. Gives its new path.
         """
         folder = Path(folder)
-        names = [*_ALWAYS_WRITTEN, *(f"{name}.csv" for name in self.tables)]
-        names += _label_files([each.stimulus.name for each in self.stimuli])
-        images = [each.stimulus.source for each in self.stimuli if isinstance(each.stimulus.source, Path)]
-        check_folder(folder, overwrite, [*self._recordings, *images], names)
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
-            finished: dict[str, Path] = {}
-            for name, data in self.files():
-                finished[name] = Path(scratch, str(len(finished)))
-                finished[name].write_bytes(data)
-            inputs = {path.resolve() for path in images}
-            outdated = [path for path in _written_earlier(folder) if overwrite and path.resolve() not in inputs]
-            kept = _keep_aoi_file(folder, finished[_AOIS].read_bytes())
-            for path in outdated:
-                path.unlink(missing_ok=True)
-            (folder / "labels").mkdir(exist_ok=True)
-            for name, path in finished.items():
-                path.replace(folder / name)
-        return kept
+        images = {each.stimulus.name: each.stimulus.source for each in self.stimuli}
+        paths = {name: source for name, source in images.items() if isinstance(source, Path)}
+        inputs = [*self._inputs, *paths.values()]
+        check_folder(folder, overwrite, inputs)
+        check_numbers(folder, self.stimuli)
+        return replace_results(folder, self.files(), paths, inputs, overwrite)
 
-
-def check_folder(folder: Path, overwrite: bool, inputs: Sequence[Path], names: Sequence[str] = _ALWAYS_WRITTEN) -> None:
-    resolved = {path.resolve() for path in inputs}
-    for path in (folder / name for name in names):
-        if path.exists() and path.resolve() in resolved:
-            raise InvalidRequest(f"{path} is an input, and would be replaced: write the results to another folder")
-        if path.exists() and not overwrite:
-            raise InvalidRequest(f"{path} exists: write to another folder, or pass `overwrite`")
-
-
-def _label_files(stimuli: Sequence[str]) -> list[str]:
-    """A name's folders become a part of the file's name."""
-    names = [re.sub(r"[/\\]", "_", name) for name in stimuli]
-    stems = Counter(Path(name).stem.casefold() for name in names)
-    files, taken = [], Counter[str]()
-    for name in names:
-        own = Path(name).stem if stems[Path(name).stem.casefold()] == 1 else name
-        taken[own.casefold()] += 1
-        files.append(
-            f"labels/{own}.png" if taken[own.casefold()] == 1 else f"labels/{own} ({taken[own.casefold()]}).png"
+    def _files(self) -> Iterator[tuple[str, bytes]]:
+        for name, frame in self.frames.items():
+            yield f"{name}.csv", to_csv(frame)
+        columns = {name: frame.columns for name, frame in self.frames.items()}
+        yield "dictionary.csv", to_csv(pl.DataFrame(list(dictionary_rows(columns))))
+        yield AOIS, json.dumps(self.coco(), indent=1).encode()
+        for each, name in zip(self.stimuli, label_files([each.stimulus.name for each in self.stimuli]), strict=True):
+            labels = label_map({aoi.id: aoi.mask for aoi in each.outlines if aoi.parent is None}, *each.image.size)
+            yield name, to_png(Image.fromarray(labels))
+        shown: list[Shown] = []
+        if self._options.figures:
+            yield from self._figures(shown)
+        report = render_report(
+            self.stimuli, self.tables, self._measured, shown, self.notes, self._options, self._inputs
         )
-    return files
+        yield REPORT, report.encode()
 
+    def _figures(self, shown: list[Shown]) -> Iterator[tuple[str, bytes]]:
+        # Imported here, since matplotlib takes most of a second.
+        from gazeseg.study.figures.gallery import stimulus_figures, study_figures
 
-def _written_earlier(folder: Path) -> Iterator[Path]:
-    """The files that not every run writes, where an earlier run did. Its AOI file names its stimuli."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        earlier = json.loads((folder / _AOIS).read_bytes())
-        if "gazeseg_format" in earlier:
-            yield from (folder / name for name in _label_files([image["file_name"] for image in earlier["images"]]))
-    drift = folder / "drift.csv"
-    if drift.is_file() and drift.read_bytes().startswith(_csv(COLUMNS["drift"], [])):
-        yield drift
-
-
-def _keep_aoi_file(folder: Path, new: bytes) -> Path | None:
-    earlier = folder / _AOIS
-    if not earlier.exists() or earlier.read_bytes() == new:
-        return None
-    names = (folder / f"aois.replaced-{number}.json" for number in itertools.count(1))
-    return earlier.rename(next(name for name in names if not name.exists()))
-
-
-def _csv(columns: tuple[str, ...], rows: list[Row]) -> bytes:
-    def cell(value: Any) -> Any:
-        if isinstance(value, bool):
-            return str(value).lower()
-        # A spreadsheet would run a name that starts like a formula.
-        return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-
-    text = io.StringIO()
-    csv.writer(text).writerows([columns, *([cell(row[column]) for column in columns] for row in rows)])
-    return text.getvalue().encode()
+        bin_ms = self._options.bin_ms
+        in_turn = stimulus_figures(self.stimuli, self._measured, bin_ms, self._engine)
+        of_stimuli = tqdm(in_turn, "drawing", len(self.stimuli), unit="stimulus", disable=not self._progress, delay=1)
+        for drawn in chain(study_figures(self._measured, bin_ms), chain.from_iterable(of_stimuli)):
+            shown.append(
+                Shown(drawn.name, drawn.stimulus, drawn.caption, drawn.preview or drawn.svg, drawn.preview is None)
+            )
+            yield f"figures/{drawn.name}.svg", drawn.svg
+            yield f"figures/{drawn.name}.png", drawn.png

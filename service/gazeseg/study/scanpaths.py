@@ -1,5 +1,6 @@
 """From the readers' trials to fixations in an image's pixels."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -31,14 +32,17 @@ class Scanpath:
     in_window: NDArray[np.bool_]  # false where a page's window did not show that part of it
     detected: bool
     interval_ms: float  # between samples, where ours found the fixations
+    duration_ms: float  # of the trial; NaN if it has no times
+    image_rect: tuple[float, float, float, float]  # in the recording's pixels, before any scrolling
     drift: Drift | None = None
     points: Points = field(init=False)  # less the drift
     on_image: NDArray[np.bool_] = field(init=False)
     usable: NDArray[np.bool_] = field(init=False)  # on the image, and not over before it appeared
     aois: NDArray[np.int64] = field(init=False)  # each fixation's, or 0
+    parts: NDArray[np.int64] = field(init=False)  # each fixation's deepest, or 0
 
     def __post_init__(self) -> None:
-        self.aois = np.zeros(len(self.fixations), np.int64)
+        self.aois, self.parts = np.zeros((2, len(self.fixations)), np.int64)
         self._place(points_of(self.fixations))
 
     def take_off(self, drift: Drift) -> None:
@@ -109,7 +113,20 @@ def scanpath_of(
         fixations, in_window = fixation_rows([]), np.ones(0, bool)
     _clip_to_onset(fixations, trial.showing.onset_ms)
     interval_ms = detector.interval_ms if detector else 0
-    return Scanpath(replace(trial, samples=None), image, scale, fixations, in_window, detector is not None, interval_ms)
+    left, top, width, height = placement.frame.shown_rect(placement.view)
+    rect = left, top, width * image[0] / placement.view[0], height * image[1] / placement.view[1]
+    duration_ms, kept = _duration_of(trial, fixations), replace(trial, samples=None)
+    return Scanpath(kept, image, scale, fixations, in_window, detector is not None, interval_ms, duration_ms, rect)
+
+
+def _duration_of(trial: Trial, fixations: Rows) -> float:
+    """`fixations` count from the onset."""
+    ends, showing = ends_of(fixations), trial.showing
+    if np.isnan(ends[:1]).any():
+        return math.nan
+    if showing.end_ms < math.inf:
+        return showing.end_ms - showing.onset_ms
+    return float(max(ends.max(initial=0), trial.last_sample_ms - showing.onset_ms))
 
 
 def _viewing(trial: Trial, given: Viewing) -> Viewing:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from gazeseg.recordings.files import File
 from gazeseg.recordings.formats.bids_files import inherited
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.table import Table
-from gazeseg.recordings.timeline import Showing
+from gazeseg.recordings.timeline import Message, Showing
 
 _SOUND = re.compile(r"\.(wav|mp3|ogg|flac|aiff?)$", re.IGNORECASE)
 _RESPONSE = re.compile(r"response|key|press|button|click|trigger", re.IGNORECASE)
@@ -23,6 +24,12 @@ def showings_of(reading: Reading, name: str) -> list[Showing]:
     events = [event for event in _events(reading) if not _SOUND.search(event["stimulus"] or "")]
     changes = np.array([event["onset"] for event in events if not _is_response(event)] + [math.inf])
     showings: list[Showing] = []
+    kinds = [
+        Message(1000 * each["onset"], each["variables"]["trial_type"])
+        for each in events
+        if "trial_type" in each["variables"]
+    ]
+    reading.messages.update(message.text for message in kinds)
     latest: dict[str, Showing] = {}
     for event in events:
         stimulus, onset = event["stimulus"], event["onset"]
@@ -33,6 +40,7 @@ def showings_of(reading: Reading, name: str) -> list[Showing]:
         trial = f"{name}/{event['trial'] or len(showings) + 1}"
         latest[stimulus] = Showing(trial, stimulus, round(1000 * onset, 6), round(1000 * end, 6))
         latest[stimulus].variables = event["variables"]
+        latest[stimulus].messages = kinds[bisect_left(kinds, (1000 * onset,)) : bisect_left(kinds, (1000 * end + 1,))]
         showings.append(latest[stimulus])
     if not showings:
         reading.note("no events file names its stimuli, so all of it is one trial")
@@ -57,7 +65,7 @@ def _events(reading: Reading) -> list[dict[str, Any]]:
         texts = {"stimulus": stimulus_column(table, "stimfile"), "trial": table.role("trial")}
         taken = {*numbers.values(), *texts.values()}
         others = {f"variable {at}": at for at in range(len(table.header)) if at not in taken}
-        frame = table.read(numbers, texts, others) if table.first_rows else None
+        frame = table.read(numbers, texts | others) if table.first_rows else None
     except InvalidRecording as error:
         raise InvalidRecording(f"{paths[-1].name}: {error}") from None
     events = [] if frame is None else frame.drop_nulls("onset").sort("onset", maintain_order=True).rows(named=True)

@@ -13,18 +13,19 @@ from gazeseg.recordings.columns import several_stimuli
 from gazeseg.recordings.files import File
 from gazeseg.recordings.formats.eyelink_lines import Recording, Screen, Session, sessions_in
 from gazeseg.recordings.formats.eyelink_trials import blocks_in
-from gazeseg.recordings.messages import Block, Message, Picture, named_pictures, pictures_come_last, showings_in
+from gazeseg.recordings.messages import Block, Picture, named_pictures, pictures_come_last, showings_in
 from gazeseg.recordings.options import Role
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.rows import Rows
 from gazeseg.recordings.table import plain
-from gazeseg.recordings.timeline import Anchor, Showing, Timeline
+from gazeseg.recordings.timeline import Anchor, Message, Showing, Timeline
 
 TITLE = "EyeLink ASC"
 _VARIABLE = re.compile(r"(?:(?:!V )?TRIAL_VAR|VAR) (\S+?)(?: ?= ?| |$)(.*)", re.IGNORECASE)
 _LIST = re.compile(r"(?:!V )?TRIAL_VAR_(LABELS|DATA) (.*)", re.IGNORECASE)
 _LOAD = re.compile(r"""!V IMGLOAD (CENTER|TOP_LEFT|FILL) "?(.+?\.\w{3,4})"?((?: -?\d+(?:\.\d*)?)*)$""", re.IGNORECASE)
 _FRAME = re.compile(r"!V VFRAME \S+ \S+ \S+ (.+)", re.IGNORECASE)
+_INTEREST_AREAS = re.compile(r"!V IAREA FILE (.+)", re.IGNORECASE)
 _MOST_CANDIDATES = 100
 
 
@@ -226,5 +227,7 @@ def _described(showing: Showing, trial: _Trial, pixels_per_degree: float | None)
         showing.viewing["accuracy_deg"] = recording.accuracy[eye]
     if scale := recording.pixels_per_degree or pixels_per_degree:
         showing.viewing["pixels_per_degree"] = scale
+    named = (_INTEREST_AREAS.match(message.text) for message in trial.block.messages)
+    showing.aoi_file = next((match[1] for match in named if match), None)
     showing.variables = {name: values[-1] for name, values in trial.variables.items()}
     return showing

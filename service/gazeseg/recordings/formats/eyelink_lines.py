@@ -15,9 +15,9 @@ import numpy as np
 
 from gazeseg.errors import InvalidRecording
 from gazeseg.gaze.frames import Coordinate
-from gazeseg.recordings.messages import Message
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.rows import Rows, named_rows, sample_rows
+from gazeseg.recordings.timeline import Message
 
 _COORDS = re.compile(r"(GAZE|DISPLAY)_COORDS[^-\d]*((?:-?[\d.]+,? ){3}-?[\d.]+)$", re.IGNORECASE)
 _VALIDATION = re.compile(r"!CAL VALIDATION .* (LEFT|RIGHT) \w+ ERROR ([\d.,]+) avg", re.IGNORECASE)

@@ -75,8 +75,9 @@ def _without_period(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     advice = "add IP_START_TIME and TRIAL_START_TIME to the report"
     if np.median(firsts) > _LATEST_FIRST_FIXATION_MS and "onset" not in reading.options.columns:
         raise InvalidRecording(
-            f"its trials' first fixations come about {np.median(firsts) / 1000:.0f} s after recording began, so it seems "
-            f"to be of an interest period: {advice}, or pass `columns.onset=` to count from the start of recording"
+            f"its trials' first fixations come about {np.median(firsts) / 1000:.0f} s after recording began, so it "
+            f"seems to be of an interest period: {advice}, "
+            "or pass `columns.onset=` to count from the start of recording"
         )
     reading.note(
         "times count from the start of each trial's recording. "

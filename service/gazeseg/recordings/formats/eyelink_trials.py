@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from gazeseg.names import MEDIA_FILE
 from gazeseg.recordings.formats.eyelink_lines import Recording, Session
-from gazeseg.recordings.messages import Block, Message
+from gazeseg.recordings.messages import Block
+from gazeseg.recordings.timeline import Message
 
 _TRIAL_ID = re.compile(r"TRIALID\b\W*(.*)", re.IGNORECASE)
 _TRIAL_START = re.compile(r"(?:START_TRIAL|TRIAL_START)\b\W*(.*)", re.IGNORECASE)

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 import polars as pl
 
 from gazeseg.recordings import sample_table, trial_table
-from gazeseg.recordings.columns import between_eyes, lost_at, lower
+from gazeseg.recordings.columns import between_eyes, lost_at, lower, variable_columns
 from gazeseg.recordings.positions import Positions, choose_positions
-from gazeseg.recordings.table import Table
+from gazeseg.recordings.table import Table, plain
 from gazeseg.recordings.timeline import Timeline
 
 TITLE = "iMotions"
 _POSITIONS = (Positions("fixation{}", "gaze{}", "screen"),)
 _EYES = {f"{eye}_{axis}": f"(et)?gaze{eye}{axis}" for eye in ("left", "right") for axis in "xy"}
+_FACTS = ("Respondent Age", "Respondent Gender", "Respondent Group")
 _JITTER_MS = 100
 _SCREEN = re.compile(r"(?:screenResolution|Screen Res-\{)Width=(\d+)[^=]{1,40}Height=(\d+)")
 
@@ -31,9 +32,10 @@ def read(table: Table) -> Iterator[Timeline]:
     }
     is_list = table.has("fixationx", "fixationstart") and table.find("timestamp", "mediatime", "gazex") is None
     for timeline in _fixation_list(table, texts) if is_list else _rows(table, texts):
-        timeline.participant = timeline.participant or _respondent(table)
-        if screen:
-            for showing in timeline.showings:
+        timeline.participant = timeline.participant or _fact(table, "Respondent Name")
+        for showing in timeline.showings:
+            showing.variables |= {name: value for name in _FACTS if (value := _fact(table, name))}
+            if screen:
                 showing.frame["screen"] = [float(screen[1]), float(screen[2])]
         yield timeline
 
@@ -64,6 +66,7 @@ def _rows(table: Table, texts: dict[str, int | None]) -> Iterator[Timeline]:
         "slide": table.find("slidetype"),
         "event": table.find("slideevent"),
     }
+    table.variables = variable_columns(table, "(respondent)?(age|gender|group)", numbers, texts, of_samples=True)
     frame = table.read(numbers, texts)
     is_gaze = pl.any_horizontal(pl.col("x", "fixation_x", *eyes).is_not_null())
     if frame.select(lower("source").str.contains(r"(^|\|)et($|\|)").any()).item():
@@ -112,5 +115,5 @@ def _fixation_list(table: Table, texts: dict[str, int | None]) -> Iterator[Timel
     return trial_table.timelines(frame, table, "screen")
 
 
-def _respondent(table: Table) -> str | None:
-    return re.split("[\t,;]", table.facts.get("respondentname", ""))[0].strip('" ') or None
+def _fact(table: Table, name: str) -> str | None:
+    return re.split("[\t,;]", table.facts.get(plain(name), ""))[0].strip('" ') or None

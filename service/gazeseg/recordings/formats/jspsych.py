@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ _ROLES: dict[Role, tuple[str, ...]] = {
     "trial": ("trialindex",),
     "stimulus": ("stimulus",),
 }
+# What identifies a person or their computer is not copied into results.
+_NO_VARIABLE = "ip(address)?|useragent|e?mail|internalnodeid|pluginversion|extension.*"
+_MOST_VARIABLES = 200
 _FIELDS = ("webgazerdata", "webgazertargets", "innerwidth", "innerheight", "stimulusduration")
 
 
@@ -56,10 +60,14 @@ def read_json(reading: Reading) -> Iterator[Timeline]:
 
 
 def _columns(table: Table) -> dict[str, int | None]:
-    return {
-        **{role: table.role(role, *names) for role, names in _ROLES.items()},
+    known = {
+        **{str(role): table.role(role, *names) for role, names in _ROLES.items()},
         **{name: table.find(name) for name in _FIELDS},
     }
+    others = (
+        at for at, name in enumerate(table.names) if at not in known.values() and not re.fullmatch(_NO_VARIABLE, name)
+    )
+    return known | {f"variable {table.header[at]}": at for at in islice(others, _MOST_VARIABLES)}
 
 
 def _timelines(rows: Iterable[dict[str, Any]], reading: Reading) -> Iterator[Timeline]:
@@ -79,6 +87,7 @@ def _timelines(rows: Iterable[dict[str, Any]], reading: Reading) -> Iterator[Tim
         showing = Showing(name, image, frame=frame, viewing={"accuracy_deg": _WEBCAM_ACCURACY_DEG})
         if re.fullmatch(r"[1-9]\d*(\.\d+)?", str(row["stimulusduration"])):
             showing.end_ms = float(row["stimulusduration"])
+        showing.variables = _variables(row)
         participant = None if row["participant"] in (None, "") else str(row["participant"])
         if participant is None and name in names and "participant" not in reading.options.columns:
             raise InvalidRecording(
@@ -87,6 +96,16 @@ def _timelines(rows: Iterable[dict[str, Any]], reading: Reading) -> Iterator[Tim
             )
         names.add(name)
         yield Timeline(participant, [showing], samples=samples)
+
+
+def _variables(row: dict[str, Any]) -> dict[str, str]:
+    """Its short, plain fields."""
+    texts = {
+        name.removeprefix("variable "): str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in row.items()
+        if name.startswith("variable ") and isinstance(value, str | int | float)
+    }
+    return {name: text for name, text in texts.items() if re.fullmatch(r'[^<\[{"\n]{1,100}', text) and text != "null"}
 
 
 def _samples(points: list[dict[str, Any]], reading: Reading) -> Rows:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from gazeseg.names import MEDIA_FILE
-from gazeseg.recordings.messages import Block, Message, Picture, showings_in
+from gazeseg.recordings.messages import Block, Picture, showings_in
 from gazeseg.recordings.table import Table
-from gazeseg.recordings.timeline import Showing
+from gazeseg.recordings.timeline import Message, Showing
 
 _OTHER_FILE = re.compile(r"\.(rtf|pdf|html?|txt|swf)$|^(https?://|url\b)", re.IGNORECASE)
 

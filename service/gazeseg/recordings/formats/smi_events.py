@@ -6,11 +6,10 @@ from collections.abc import Iterator
 
 from gazeseg.errors import InvalidRecording
 from gazeseg.recordings.formats import smi
-from gazeseg.recordings.messages import Message
 from gazeseg.recordings.options import Role
 from gazeseg.recordings.rows import ends_of, named_rows
 from gazeseg.recordings.table import Table, split
-from gazeseg.recordings.timeline import Timeline
+from gazeseg.recordings.timeline import Message, Timeline
 
 TITLE = "SMI BeGaze events"
 _COLUMNS: dict[Role, str] = {"start": "start", "duration": "duration", "x": "locationx", "y": "locationy"}

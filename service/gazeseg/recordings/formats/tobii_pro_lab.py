@@ -7,7 +7,7 @@ import polars as pl
 
 from gazeseg.errors import InvalidRecording
 from gazeseg.recordings import sample_table
-from gazeseg.recordings.columns import groups, lower
+from gazeseg.recordings.columns import groups, lower, variable_columns
 from gazeseg.recordings.positions import Positions, choose_positions
 from gazeseg.recordings.sample_runs import RECT
 from gazeseg.recordings.table import Places, Table, plain
@@ -22,6 +22,13 @@ _POSITIONS = (
 )
 _MAPPED = re.compile(
     r"mapped[ _](?:fixation|gaze[ _]point|gaze[ _]data)[ _]x(?:\s*\[(?!(?:mcs )?px\])(.+?)\])?(.*)", re.IGNORECASE
+)
+# A project's variables have whatever names it gave them, and so are known by not having one of Pro Lab's.
+_LABS_OWN = (
+    "(?!(recording|computer|eyetracker)timestamp|recording(date|start|duration|software|resolution|monitor|fixation|unit)"
+    "|export|project|average(calib|valid)|event$|eventvalue|gaze|pupil|validity|eye(position|openness|movement)|presented|original"
+    "|fixationpoint|aoihit|mouse|gyro|accel|magneto|client|viewport|fullpage|mapped|assisted|manually|width|height|ungrouped"
+    "|recordingmedia|sensor|galvanic|scr$).*"
 )
 _CLOCKS = ("recordingtimestamp.*", "computertimestamp.*", "eyetrackertimestamp.*")
 
@@ -60,6 +67,7 @@ def read(table: Table) -> Iterator[Timeline]:
 
 
 def _rows(table: Table, numbers: Places, texts: Places) -> pl.DataFrame:
+    table.variables = variable_columns(table, _LABS_OWN, numbers, texts, of_samples=True)
     frame = table.read(numbers, texts)
     if frame.select(pl.col("filter").drop_nulls().n_unique().over("participant", "recording").max()).item() > 1:
         raise InvalidRecording("it has one recording under several fixation filters: export it with one")

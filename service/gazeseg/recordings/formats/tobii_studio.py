@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from gazeseg.recordings import sample_table, trial_table
-from gazeseg.recordings.columns import lost_where, lower
+from gazeseg.recordings.columns import lost_where, lower, variable_columns
 from gazeseg.recordings.positions import Positions, choose_positions
 from gazeseg.recordings.sample_runs import RECT
 from gazeseg.recordings.table import Table
@@ -68,6 +68,7 @@ def _rows(
         # Only whether there is one is used: it may be what a participant typed.
         **{name: table.find(f"{name}eventindex") for name in ("mouse", "keypress", "external")},
     }
+    table.variables = variable_columns(table, "(?!external|eventmarker).+value", numbers, texts, of_samples=True)
     frame = table.read(numbers, texts)
     stated = table.facts.get("recordingresolution") or table.facts.get("screenresolution")
     resolution = pl.col("resolution").cast(pl.String).fill_null(pl.lit(stated, pl.String))

@@ -1,0 +1,93 @@
+"""The flags that edit AOIs. Each value may start with its image's name and a colon."""
+
+import argparse
+import re
+from typing import Any
+
+from gazeseg.commands.study_flags import pair, several
+from gazeseg.errors import InvalidRequest
+from gazeseg.study.options import StimulusOptions
+
+_NUMBER = r"\d+\.?\d*"
+_CLICK = rf"([-+]?)({_NUMBER}),\s*({_NUMBER})"
+_REFERENCE = re.compile(rf"@{_NUMBER},\s*{_NUMBER}|[^,]+")
+
+
+def add_edit_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "editing AOIs",
+        "An AOI is its number, its name, or a point in it as @X,Y. With several stimuli, put the image's name first: "
+        "--drop photo.jpg:@410,220. A new AOI may end in =NAME. "
+        "CLICKS are X,Y with more as +X,Y, and -X,Y for what is not meant.",
+    )
+    several(group, "--add", "CLICKS", "add the object at these pixels of the image")
+    several(group, "--add-part", "CLICKS", "add it as a part of the AOI that it lies in")
+    several(group, "--box", "X,Y,W,H", "draw an AOI; within another, it is a part of that")
+    several(group, "--ellipse", "X,Y,W,H", "draw the one that fills this box")
+    several(group, "--polygon", "X,Y,X,Y,…", "draw one by its corners")
+    several(group, "--refine", "AOI+X,Y-X,Y", "add what is at +X,Y to it, and take off what is at -X,Y")
+    several(group, "--split", "X,Y,X,Y", "make two of the AOI that holds these two points")
+    several(group, "--merge", "AOI,AOI", "make these one AOI")
+    several(group, "--drop", "AOI", "remove an AOI")
+    several(group, "--name", "AOI=NAME", "name an AOI")
+    several(group, "--category", "AOI,…=CATEGORY", "put AOIs in a category")
+
+
+def add_edits(options: argparse.Namespace, study: dict[str, Any]) -> None:
+    """To the fields of a study's options."""
+
+    def edits_for(text: str) -> tuple[dict[str, Any], str]:
+        stimulus, _, rest = text.rpartition(":")
+        if not stimulus:
+            return study["edits"], rest.strip()
+        return study["per_stimulus"].setdefault(stimulus, StimulusOptions().model_dump()), rest.strip()
+
+    for flag in ("add", "add_part", "box", "ellipse", "polygon"):
+        for text in getattr(options, flag):
+            target, _, name = text.partition("=")
+            edits, value = edits_for(target)
+            edits["add"].append(_outline(flag, value) | {"name": name or None})
+    for edits, value in map(edits_for, options.refine):
+        if not (match := re.fullmatch(rf"(.+?)((?:[-+]{_NUMBER},\s*{_NUMBER})+)", value)):
+            raise InvalidRequest(f"--refine: {value} should be an AOI and clicks, as in 3+410,220-50,60")
+        edits["refine"].append({"aoi": match[1], **_clicks("--refine", match[2])})
+    for edits, value in map(edits_for, options.split):
+        edits["split"].append(_points("--split", value))
+    for edits, value in map(edits_for, options.merge):
+        edits["merge"].append(_REFERENCE.findall(value))
+    for edits, value in map(edits_for, options.drop):
+        edits["drop"] += _REFERENCE.findall(value)
+    for target, name in (pair("--name", text) for text in options.name):
+        edits, reference = edits_for(target)
+        edits["name"][reference] = name
+    for target, category in (pair("--category", text) for text in options.category):
+        edits, value = edits_for(target)
+        edits["category"] |= dict.fromkeys(_REFERENCE.findall(value), category)
+
+
+def _outline(flag: str, value: str) -> dict[str, Any]:
+    if flag.startswith("add"):
+        return _clicks(f"--{flag.replace('_', '-')}", value) | {"as_part": flag == "add_part"}
+    points = _points(f"--{flag}", value)
+    if flag == "polygon" and len(points) >= 3:
+        return {flag: points}
+    if flag == "polygon" or len(points) != 2:
+        raise InvalidRequest(f"--{flag}: {value} should be {'three or more X,Y' if flag == 'polygon' else 'X,Y,W,H'}")
+    return {flag: [*points[0], *points[1]]}
+
+
+def _clicks(flag: str, value: str) -> dict[str, Any]:
+    if not re.fullmatch(rf"{_CLICK}(\s*[-+]{_NUMBER},\s*{_NUMBER})*", value):
+        raise InvalidRequest(f"{flag}: {value} should be X,Y, with any more as +X,Y or -X,Y")
+    clicks = re.findall(_CLICK, value)
+    return {
+        "clicks": [(x, y) for sign, x, y in clicks if sign != "-"],
+        "without": [(x, y) for sign, x, y in clicks if sign == "-"],
+    }
+
+
+def _points(flag: str, value: str) -> list[tuple[str, str]]:
+    numbers = re.split(r"[,;\s]+", value)
+    if len(numbers) % 2 or not all(re.fullmatch(f"-?{_NUMBER}", number) for number in numbers):
+        raise InvalidRequest(f"{flag}: {value} should be pairs of numbers, with commas between")
+    return list(zip(numbers[::2], numbers[1::2], strict=True))

@@ -1,0 +1,87 @@
+"""A table's further columns. One that stays the same within a trial is a variable."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gazeseg.recordings.reading import Reading
+
+_EMPTY = -1
+# A column that changes within more of the trials than this is of the gaze, and not of the trial.
+_MOST_VARYING_SHARE = 0.1
+
+
+class _Changes(NamedTuple):
+    lines: NDArray[np.uint32]
+    codes: NDArray[np.int64]  # places in `values`
+    values: list[str]
+
+
+class VariableColumns:
+    """Keeps only where each column changes, since a whole column of a large export would take much memory."""
+
+    def __init__(self, titles: Mapping[int, str], reading: Reading) -> None:
+        """`titles` are by each column's place."""
+        self.titles, self._reading = titles, reading
+        self.is_read = False
+        self._pieces: dict[int, list[pl.DataFrame]] = {place: [] for place in titles}
+
+    def add(self, chunk: pl.DataFrame) -> None:
+        """It has `line`, and each column as c0, c1 and so on."""
+        if not self.titles or not len(chunk):
+            return
+        columns = pl.col(f"c{place}" for place in self.titles)
+        is_constant = chunk.select(columns.eq_missing(columns.first()).all()).row(0)
+        for (place, pieces), constant in zip(self._pieces.items(), is_constant, strict=True):
+            piece = pl.DataFrame({"line": chunk["line"], "value": chunk[f"c{place}"]})
+            changes = piece[:1] if constant else piece.filter(pl.col("value").rle_id().diff().fill_null(1) > 0)
+            # A copy, or it would keep the whole chunk.
+            pieces.append(pl.DataFrame(changes.to_dict(as_series=False), changes.schema))
+
+    def of(self, trials: Sequence[NDArray[np.uint32]]) -> list[dict[str, str]]:
+        """The variables of each trial, which is given by the lines of its rows. Empty cells change nothing."""
+        found: list[dict[str, str]] = [{} for _ in trials]
+        if not trials or not self.titles:
+            return found
+        lines, starts = np.concatenate(trials), np.cumsum([0, *map(len, trials[:-1])])
+        span = np.array([lines.min(), lines.max()])
+        for title, changes in self._changes.items():
+            first, last = np.searchsorted(changes.lines, span, "right") - 1
+            if first == last:
+                lowest = highest = np.full(len(trials), changes.codes[first])
+            else:
+                codes = changes.codes[np.searchsorted(changes.lines, lines, "right") - 1]
+                highest = np.maximum.reduceat(codes, starts)
+                lowest = np.minimum.reduceat(np.where(codes == _EMPTY, len(changes.values), codes), starts)
+            self._reading.varying[title] += int(((lowest != highest) & (highest != _EMPTY)).sum())
+            for at in np.flatnonzero((lowest == highest) & (highest != _EMPTY)).tolist():
+                found[at][title] = changes.values[highest[at]]
+        return found
+
+    @cached_property
+    def _changes(self) -> dict[str, _Changes]:
+        found = {}
+        for place, pieces in self._pieces.items():
+            changes = pl.concat(pieces).with_columns(pl.col("value").str.strip_chars().replace("", None))
+            values = changes["value"].drop_nulls().unique(maintain_order=True).to_list()
+            codes = changes["value"].cast(pl.Enum(values)).to_physical().cast(pl.Int64).fill_null(_EMPTY)
+            found[self.titles[place]] = _Changes(changes["line"].to_numpy(), codes.to_numpy(), values)
+        return found
+
+
+def settle_variables(reading: Reading) -> None:
+    """Once all of the file's trials are known."""
+    with_several = sum(trial.gaze is not None and len(trial.gaze) > 1 for trial in reading.trials)
+    dropped = {title for title, count in reading.varying.items() if count > _MOST_VARYING_SHARE * with_several}
+    for title, count in reading.varying.items():
+        if count and title not in dropped:
+            reading.note(f"its column {title!r} changes within a few trials, and is left empty for those")
+    for trial in reading.trials:
+        showing = trial.showing
+        showing.variables = {title: value for title, value in showing.variables.items() if title not in dropped}
+        reading.add_variables(showing.variables)
+    reading.columns |= {title: True for title in reading.variables if title in reading.columns}

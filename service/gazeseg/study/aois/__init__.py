@@ -1,0 +1,1 @@
+"""Where a study's AOIs come from, and how they are changed."""

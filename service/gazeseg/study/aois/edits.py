@@ -1,0 +1,237 @@
+"""The user's changes to a stimulus's AOIs."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from gazeseg.core.aoi_file import box_ring, ellipse_ring, next_number, shape_of_polygons
+from gazeseg.core.objects import SceneObject
+from gazeseg.core.scene import Scene, whole_of
+from gazeseg.core.view import View
+from gazeseg.errors import InvalidRequest
+from gazeseg.masks.mask import Mask
+from gazeseg.names import listed
+from gazeseg.study.aois.reshape import clicked, halves, part_of, refined, words_for
+from gazeseg.study.options import Added, Edits, Point, Refined
+
+# An AOI that gives up less than this share to an added one has only had its edge trimmed.
+_NOTABLE_LOSS = 0.02
+_POINT = re.compile(r"@\s*(\d+\.?\d*)\s*,\s*(\d+\.?\d*)")
+
+
+@dataclass
+class Edited:
+    scene: Scene
+    notes: list[str] = field(default_factory=list)
+    by_number: set[int] = field(default_factory=set)  # the earlier AOIs to which an edit referred so
+
+
+def edit_aois(before: Scene, edits: Edits, view: View) -> Edited:
+    editor = _Editor(before, view)
+    for added in edits.add:
+        editor.add(added)
+    for change in edits.refine:
+        editor.refine(change)
+    for first, second in edits.split:
+        editor.split(first, second)
+    for group in edits.merge:
+        editor.merge(group)
+    for aoi in editor.each_of(edits.drop, "drop"):
+        editor.drop(aoi)
+    # All are found before any is renamed, so that two names can be swapped.
+    names = [(editor.find(reference, "name"), name) for reference, name in edits.name.items()]
+    for aoi, name in names:
+        aoi.name = name.strip()
+    for reference, category in edits.category.items():
+        editor.find(reference, "category").category = category.strip()
+    scene, notes = editor.settled()
+    return Edited(scene, notes, editor.by_number & before.objects.keys())
+
+
+def check_titles(aois: Sequence[SceneObject]) -> None:
+    for title, count in Counter(aoi.title for aoi in aois).items():
+        if count > 1:
+            raise InvalidRequest(
+                f"name: two AOIs are called {title!r}. Merge them, name them apart, or give both that as a category"
+            )
+
+
+class _Editor:
+    def __init__(self, before: Scene, view: View) -> None:
+        # The user has seen these masks, so from here on they count as drawn, wherever they came from.
+        self._aois = {aoi.id: replace(aoi, source="drawn") for aoi in before.objects.values()}
+        self._view, self._taken = view, set(self._aois)
+        self._added: dict[int, Added] = {}  # until they are settled among the others
+        self.by_number: set[int] = set()
+
+    def find(self, reference: str, edit: str) -> SceneObject:
+        reference = reference.strip()
+        if match := _POINT.fullmatch(reference):
+            return self._at((float(match[1]), float(match[2])), edit)
+        if reference.isdecimal() and int(reference) in self._aois:
+            self.by_number.add(int(reference))
+            return self._aois[int(reference)]
+        for is_same in (str.__eq__, lambda one, other: one.casefold() == other.casefold()):
+            if named := [aoi for aoi in self._aois.values() if is_same(aoi.name or "", reference)]:
+                return named[0]
+        titles = listed((aoi.title for aoi in self._aois.values()), 30) or "none"
+        raise InvalidRequest(f"{edit}: there is no AOI {reference}; there are {titles}")
+
+    def each_of(self, references: Iterable[str], edit: str) -> list[SceneObject]:
+        return list({(aoi := self.find(reference, edit)).id: aoi for reference in references}.values())
+
+    def add(self, added: Added) -> None:
+        self._check_on_image([*added.clicks, *added.without], "add")
+        if added.clicks and added.as_part:
+            whole = self._at(added.clicks[0], "add")
+            shape = part_of(whole.shape, self._view, added.clicks, added.without)
+        elif added.clicks:
+            shape = clicked(self._view, added.clicks, added.without)
+        else:
+            shape = shape_of_polygons([_ring_of(added)], self._view.image.size)
+        if not shape.area:
+            problem = "the model finds no object at" if added.clicks else "no pixel of the image is in the shape at"
+            raise InvalidRequest(f"add: {problem} {_place_of(added)}")
+        aoi = self._new(shape)
+        aoi.name, aoi.category = (text and text.strip() for text in (added.name, added.category))
+        self._added[aoi.id] = added
+
+    def refine(self, change: Refined) -> None:
+        aoi = self.find(change.aoi, "refine")
+        self._check_on_image([*change.clicks, *change.without], "refine")
+        shape = refined(aoi.shape, self._view, change.clicks, change.without)
+        for other in self._aois.values():
+            if other is aoi or other.parent != aoi.parent or other.id in self._added:
+                continue
+            contested = other.shape & (shape - aoi.shape)
+            # A neighbour gives up pixels only if a click lies on it.
+            if not any(_holds(other.shape, point) for point in change.clicks):
+                shape -= contested
+            elif contested.area > other.shape.area / 2:
+                raise InvalidRequest(f"refine: AOI {aoi.title} would take most of AOI {other.title}: merge the two")
+            else:
+                other.shape -= contested
+        aoi.shape = shape
+
+    def split(self, first: Point, second: Point) -> None:
+        self._check_on_image([first, second], "split")
+        holders = [aoi for aoi in self._aois.values() if _holds(aoi.shape, first) and _holds(aoi.shape, second)]
+        if not holders or (int(first[0]), int(first[1])) == (int(second[0]), int(second[1])):
+            raise InvalidRequest(f"split: {words_for(first)} and {words_for(second)} must be two points in one AOI")
+        aoi = min(holders, key=lambda aoi: aoi.shape.area)
+        aoi.shape, rest = halves(aoi.shape, self._view, first, second)
+        half = self._new(rest)
+        half.parent, half.category = aoi.parent, aoi.category
+        if aoi.id in self._added:
+            self._added[half.id] = self._added[aoi.id]
+        for part in self._parts_of(aoi):
+            if (part.shape & rest).area > (part.shape & aoi.shape).area:
+                part.parent = half.id
+
+    def merge(self, references: Sequence[str]) -> None:
+        kept, *others = self.each_of(references, "merge")
+        for other in others:
+            del self._aois[other.id]
+            kept.shape |= other.shape
+            kept.name, kept.category = kept.name or other.name, kept.category or other.category
+            if other.parent != kept.parent:
+                kept.parent = whole_of(kept.shape, self._aois.values())
+            for part in self._parts_of(other):
+                part.parent = kept.id
+            if other.id in self._added:
+                self._added[kept.id] = self._added.pop(other.id)
+
+    def drop(self, aoi: SceneObject) -> None:
+        """Its parts stay."""
+        del self._aois[aoi.id]
+        self._added.pop(aoi.id, None)
+        for part in self._parts_of(aoi):
+            part.parent = aoi.parent
+
+    def settled(self) -> tuple[Scene, list[str]]:
+        """The scene, and a sentence on each AOI that an added one took pixels from.
+
+        The added ones go in last, so that one may take the place of an AOI that is dropped or merged with it.
+        """
+        scene = Scene(replace(aoi, parent=None) if aoi.parent in self._added else aoi for aoi in self._kept())
+        areas = {aoi.id: aoi.area for aoi in scene.visible}
+        for number in sorted(self._added, key=lambda number: -self._aois[number].shape.area):
+            self._put(self._aois[number], self._added[number], scene)
+        self._aois = scene.objects = {number: scene.objects[number] for number in self._aois}
+        self._added, notes = {}, []
+        for number, area in areas.items():
+            aoi = self._aois[number]
+            if aoi.area < area / 2:
+                raise InvalidRequest(
+                    f"add: together they take most of AOI {aoi.title}. To replace it, drop {number} too"
+                )
+            if aoi.area < (1 - _NOTABLE_LOSS) * area:
+                notes.append(
+                    f"AOI {aoi.title} keeps {aoi.area:,} of its {area:,} pixels; the rest went to an added AOI"
+                )
+        return scene, notes
+
+    def _kept(self) -> list[SceneObject]:
+        return [aoi for aoi in self._aois.values() if aoi.id not in self._added]
+
+    def _put(self, aoi: SceneObject, added: Added, scene: Scene) -> None:
+        place = _place_of(added)
+        if added.as_part or not added.clicks:
+            aoi.parent = whole_of(aoi.shape, scene.visible)
+        if added.as_part and aoi.parent is None:
+            raise InvalidRequest(
+                f"add: the object at {place} is no part of an AOI. Add clicks on what it does not include, or draw it"
+            )
+        # What a shape is drawn around becomes its part, and so do the parts of an AOI that was merged with it.
+        for other in scene.parts_of(aoi.parent):
+            if self._aois[other.id].parent == aoi.id or (not added.clicks and whole_of(other.shape, [aoi])):
+                other.parent = aoi.id
+        if victim := scene.gutted_by(aoi):
+            raise InvalidRequest(
+                f"add: the object at {place} is all or most of AOI {victim.title}. To replace that, "
+                f"drop {victim.id} too; or split it, or draw the part"
+            )
+        scene.put(aoi)
+        if not aoi.area:
+            raise InvalidRequest(f"add: other AOIs already cover the object at {place}")
+
+    def _new(self, shape: Mask) -> SceneObject:
+        number = next_number(self._taken)
+        self._taken.add(number)
+        self._aois[number] = SceneObject(number, shape, "drawn")
+        return self._aois[number]
+
+    def _parts_of(self, whole: SceneObject) -> list[SceneObject]:
+        return [aoi for aoi in self._aois.values() if aoi.parent == whole.id]
+
+    def _at(self, point: Point, edit: str) -> SceneObject:
+        """The smallest there. One that the user saw comes before one that these edits add."""
+        self._check_on_image([point], edit)
+        holders = [aoi for aoi in self._aois.values() if _holds(aoi.shape, point)]
+        if not holders:
+            raise InvalidRequest(f"{edit}: there is no AOI at {words_for(point)}")
+        return min(holders, key=lambda aoi: (aoi.id in self._added, aoi.shape.area))
+
+    def _check_on_image(self, points: Iterable[Point], edit: str) -> None:
+        width, height = self._view.image.size
+        for x, y in points:
+            if not (0 <= x < width and 0 <= y < height):
+                raise InvalidRequest(f"{edit}: {x:g},{y:g} is off the {width}×{height} image")
+
+
+def _ring_of(added: Added) -> list[float]:
+    if added.box:
+        return box_ring(*added.box)
+    if added.ellipse:
+        return ellipse_ring(*added.ellipse)
+    return [coordinate for point in added.polygon or [] for coordinate in point]
+
+
+def _place_of(added: Added) -> str:
+    x, y, *_ = added.clicks[0] if added.clicks else added.box or added.ellipse or _ring_of(added)
+    return words_for((x, y))
+
+
+def _holds(shape: Mask, point: Point) -> bool:
+    return bool(shape.contains(int(point[0]), int(point[1])))

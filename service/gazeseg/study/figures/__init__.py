@@ -1,0 +1,1 @@
+"""Figures for a paper, as SVG and PNG."""

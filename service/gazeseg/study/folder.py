@@ -1,0 +1,113 @@
+"""The folder of results. Nothing in it is lost that we did not write, and an earlier AOI file never is."""
+
+import itertools
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gazeseg.core.aoi_file import AoiFile
+from gazeseg.errors import InvalidRequest
+from gazeseg.names import file_stems
+from gazeseg.study.aois.outlining import Analysed
+from gazeseg.study.aois.reshape import words_for
+
+AOIS, REPORT, RECORD = "aois.json", "report.html", "analysis.json"
+_ALWAYS_WRITTEN = ("fixations.csv", "metrics.csv", "summary.csv", "transitions.csv", "quality.csv", AOIS, REPORT)
+_DRIFT_HEADER = b"participant,file,recording,trials,fixations,x_deg"
+
+
+def label_files(stimuli: Sequence[str]) -> list[str]:
+    return [f"labels/{stem}.png" for stem in file_stems(stimuli)]
+
+
+def check_folder(folder: Path, overwrite: bool, inputs: Sequence[Path], names: Iterable[str] = _ALWAYS_WRITTEN) -> None:
+    resolved = {path.resolve() for path in inputs}
+    for path in (folder / name for name in names):
+        if path.exists() and path.resolve() in resolved:
+            raise InvalidRequest(f"{path} is an input, and would be replaced: write the results to another folder")
+        if path.exists() and not overwrite:
+            raise InvalidRequest(f"{path} exists: write to another folder, or pass `overwrite`")
+
+
+def check_numbers(folder: Path, analysed: Sequence[Analysed]) -> None:
+    """An edit's number is the one that the user saw in the earlier results, so it must still be that object's."""
+    if not any(each.by_number for each in analysed) or not (earlier := _earlier_aois(folder)):
+        return
+    anchors = {image.file_name: image.found for image in earlier.images if image.file_name}
+    for each in analysed:
+        for number in sorted(each.by_number & anchors.get(each.stimulus.name, {}).keys()):
+            x, y = point = anchors[each.stimulus.name][number]
+            mask = (each.found or {})[number].mask
+            if not (0 <= x < mask.width and 0 <= y < mask.height and mask.contains(int(x), int(y))):
+                raise InvalidRequest(
+                    f"{each.stimulus.name}: AOI {number} is now another object than in {folder}. To edit the same one, "
+                    f"write @{words_for(point)} for it, or pass that folder's {AOIS} as `aois`"
+                )
+
+
+def replace_results(
+    folder: Path,
+    files: Iterable[tuple[str, bytes]],
+    images: Mapping[str, Path],
+    inputs: Sequence[Path],
+    overwrite: bool,
+) -> Path | None:
+    """Gives the new path of an earlier AOI file that differs. The record gets the way from the folder to each image."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
+        finished: dict[str, Path] = {}
+        for name, data in files:
+            finished[name] = Path(scratch, str(len(finished)))
+            finished[name].write_bytes(_with_images(data, images, folder) if name == RECORD else data)
+        check_folder(folder, overwrite, inputs, finished)
+        used = {path.resolve() for path in inputs}
+        outdated = [path for path in _written_earlier(folder) if overwrite and path.resolve() not in used]
+        kept = _keep_aoi_file(folder, finished[AOIS].read_bytes())
+        for path in outdated:
+            path.unlink(missing_ok=True)
+        for emptied in sorted({path.parent for path in outdated} - {folder}, reverse=True):
+            with suppress(OSError):
+                emptied.rmdir()
+        for name, path in finished.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            path.replace(folder / name)
+    return kept
+
+
+def _with_images(record: bytes, images: Mapping[str, Path], folder: Path) -> bytes:
+    paths = {}
+    for name, path in images.items():
+        with suppress(ValueError):  # on another drive
+            paths[name] = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return json.dumps(json.loads(record) | {"images": paths}, indent=1, ensure_ascii=False).encode()
+
+
+def _earlier_aois(folder: Path) -> AoiFile | None:
+    with suppress(OSError, InvalidRequest):
+        earlier = AoiFile.read((folder / AOIS).read_bytes())
+        return earlier if "gazeseg_format" in earlier.model_fields_set else None
+    return None
+
+
+def _written_earlier(folder: Path) -> Iterator[Path]:
+    """The files that not every run writes, where an earlier run did. Results with no record have only two kinds."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        names = json.loads((folder / RECORD).read_bytes())["files"]
+        paths = (folder / name for name in names if name != AOIS)
+        yield from [path for path in paths if path.is_file() and folder.resolve() in path.resolve().parents]
+        return
+    if earlier := _earlier_aois(folder):
+        yield from (folder / name for name in label_files([image.file_name for image in earlier.images]))
+    if (drift := folder / "drift.csv").is_file() and drift.read_bytes().startswith(_DRIFT_HEADER):
+        yield drift
+
+
+def _keep_aoi_file(folder: Path, new: bytes) -> Path | None:
+    earlier = folder / AOIS
+    if not earlier.exists() or earlier.read_bytes() == new:
+        return None
+    names = (folder / f"aois.replaced-{number}.json" for number in itertools.count(1))
+    return earlier.rename(next(name for name in names if not name.exists()))

@@ -1,0 +1,146 @@
+"""How a study was analysed, in words for a paper."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.metadata import version
+
+from gazeseg.gaze.viewing import DEFAULTS
+from gazeseg.names import counted
+from gazeseg.study.aois.outlining import Analysed
+from gazeseg.study.options import StudyOptions
+from gazeseg.study.scanpaths import Scanpath
+from gazeseg.study.tables.output import Tables
+
+_ASSUMED = {
+    "monitor_diagonal_in": f"a monitor of {DEFAULTS['monitor_diagonal_in']:g} inches",
+    "distance_in": f"a viewing distance of {DEFAULTS['distance_in']:g} inches",
+    "image_fills_screen": "that the picture filled the screen",
+    "accuracy_deg": f"a tracker error of {DEFAULTS['accuracy_deg']:g}°",
+}
+_SIGNS = {
+    "!=": "was not",
+    "<=": "was at most",
+    ">=": "was at least",
+    "<": "was under",
+    ">": "was over",
+    "==": "was",
+    "=": "was",
+}
+
+
+def source_of_aois(analysed: Sequence[Analysed]) -> str:
+    counts = Counter(f"labelled by the model {each.model}" if each.model else "read from a file" for each in analysed)
+    if len(counts) == 1:
+        return next(iter(counts))
+    return _joined((f"{source} for {counted(count, 'picture')}" for source, count in counts.items()), "and")
+
+
+def assumptions(scanpaths: Sequence[Scanpath]) -> list[str]:
+    """What neither the recordings nor the options said."""
+    names = {name for scanpath in scanpaths for name in scanpath.scale.assumed}
+    if not names & {"monitor_diagonal_in", "distance_in"}:
+        names.discard("image_fills_screen")
+    return [words for name, words in _ASSUMED.items() if name in names]
+
+
+def methods_of(analysed: Sequence[Analysed], tables: Tables, options: StudyOptions) -> str:
+    scanpaths = [scanpath for each in analysed for scanpath in each.scanpaths]
+    parts = (
+        _data(analysed, scanpaths, tables, options),
+        _aois(analysed, scanpaths, options),
+        _measures(tables, options),
+    )
+    return " ".join(sentence for part in parts for sentence in part)
+
+
+def _data(
+    analysed: Sequence[Analysed], scanpaths: Sequence[Scanpath], tables: Tables, options: StudyOptions
+) -> Iterator[str]:
+    people, pictures = counted(len(tables.frames["quality"]), "participant"), counted(len(analysed), "picture")
+    trials = counted(len(scanpaths), "trial")
+    yield f"Gaze from {people} on {pictures}, {trials} in all, was analysed with gazeseg {version('gazeseg')}."
+    if "excluded" in tables:
+        reasons = [_rule_in_words(rule) for rule in options.exclude]
+        if options.max_lost_percent is not None:
+            reasons.append(f"over {options.max_lost_percent:g}% of the samples were lost")
+        further = counted(len(tables.frames["excluded"]), "further trial")
+        yield f"We left out {further}, in which {_joined(reasons, 'or')}."
+    detected = sum(scanpath.detected for scanpath in scanpaths)
+    if detected < len(scanpaths):
+        some = f" in {counted(len(scanpaths) - detected, 'trial')}" if detected else ""
+        yield f"Fixations were taken from the recordings{some}."
+    if detected:
+        yield (
+            f"In {counted(detected, 'trial')}, fixations were detected by a velocity threshold of 30° a second or "
+            "three times the median speed, whichever was higher, and had to last 60 ms; gaze sampled below 25 Hz, or "
+            "with an error of 2° or more, had instead to stay in one place for 150 ms."
+        )
+    if options.correct_drift:
+        yield (
+            "From each recording we subtracted the one offset that best fitted its fixations to a model of where "
+            "people tend to look."
+        )
+
+
+def _aois(analysed: Sequence[Analysed], scanpaths: Sequence[Scanpath], options: StudyOptions) -> Iterator[str]:
+    yield f"Areas of interest (AOIs) were {source_of_aois(analysed)}, and were the same for all participants."
+    if any(each.model for each in analysed):
+        yield "The model outlines the objects that the pooled fixations fall on."
+    if edited := sum(each.is_edited for each in analysed):
+        yield f"We edited those of {counted(edited, 'picture')}."
+    if options.margin_deg:
+        yield f"Each was widened by {options.margin_deg:g}°, up to halfway to its neighbours."
+    errors = _range([scanpath.scale.accuracy_deg for scanpath in scanpaths], 1)
+    outline = "outline before that" if options.margin_deg else "outline"
+    yield (
+        f"A fixation was assigned to the AOI that it lay on, or else to the nearest whose {outline} was within the "
+        f"tracker's error of {errors}°."
+    )
+    if any(aoi.parent for each in analysed for aoi in each.aois):
+        yield "A fixation on a part of an AOI counted for both."
+    degree = _range([scanpath.scale.pixels_per_degree for scanpath in scanpaths], 1)
+    yield f"One degree of visual angle was {degree} image pixels."
+    if assumed := assumptions(scanpaths):
+        yield f"Where the set-up was not known, we assumed {_joined(assumed, 'and')}."
+
+
+def _measures(tables: Tables, options: StudyOptions) -> Iterator[str]:
+    yield "Only the part of a fixation during which the picture was shown was counted."
+    yield (
+        "A visit was a run of fixations in one AOI, ended by a fixation elsewhere or by over 500 ms without one, "
+        "and dwell time was the summed length of the visits."
+    )
+    if not tables.frames["trials"]["end_is_known"].all():
+        yield "Where a trial's end was not recorded, we took it to end with its last gaze."
+    if options.window:
+        spans = (
+            f"from {_moment(start, 'the onset')} to {_moment(end, 'the end')}" for start, end in options.window.values()
+        )
+        yield f"Measures were also taken {_joined(spans, 'and')}."
+    if options.bin_ms:
+        yield f"Time courses used bins of {options.bin_ms:g} ms."
+    if options.window or options.bin_ms:
+        yield "The time of a fixation that crossed a border was shared out, and it was counted where it began."
+    if "categories" in tables:
+        yield "A category's measures are the sums over its AOIs, averaged within and then across participants."
+
+
+def _rule_in_words(rule: str) -> str:
+    sign = next(sign for sign in _SIGNS if sign in rule)
+    name, _, value = rule.partition(sign)
+    return f"the {name.strip().replace('_', ' ')} {_SIGNS[sign]} {value.strip() or 'empty'}"
+
+
+def _moment(text: str, default: str) -> str:
+    if not text or text == "0":
+        return default
+    return f"{text} ms" if text.replace(".", "").isdecimal() else f"“{text.replace('_', ' ')}”"
+
+
+def _joined(parts: Iterable[str], word: str) -> str:
+    *others, last = parts
+    return f"{', '.join(others)} {word} {last}" if others else last
+
+
+def _range(values: Sequence[float], decimals: int) -> str:
+    return " to ".join(dict.fromkeys(f"{value:.{decimals}f}" for value in (min(values), max(values))))
