@@ -2,11 +2,19 @@ import os
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from gazeseg import Segmenter
 from helpers import PHOTO_BYTES, needs
 from processes import Redis, Server, Worker
 from studies import Lab
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -65,3 +73,12 @@ def replicas(shared_redis):
 def pair(request):
     """Two ways into one service: the same server twice, or two replicas."""
     return request.getfixturevalue("replicas") if request.param == "redis" else (request.getfixturevalue("server"),) * 2
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=needs("chromium"), args=QUIET) as browser,
+    ):
+        yield browser

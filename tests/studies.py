@@ -16,6 +16,7 @@ IMAGES = {"cat.png": (512, 512), "dog.png": (512, 512), "owl.png": (512, 512), "
 class Lab:
     def __init__(self, folder, segmenter, images=IMAGES):
         self.folder, self.segmenter, self.stimuli = folder, segmenter, folder / "images"
+        self.images = images
         coco = {"images": [], "annotations": []}
         for number, (name, (width, height)) in enumerate(images.items()):
             (self.stimuli / name).parent.mkdir(parents=True, exist_ok=True)
@@ -41,6 +42,18 @@ class Lab:
             assert row["fixations_read"] + row["fixations_detected"] == row["fixations_used"] + left_out
         return results
 
+    def drawn(self, files, boxes, image="cat.png", **options):
+        """With AOIs of its own on one image: for each name, a box and any category."""
+        annotations = [
+            {"image_id": 1, "name": name, "bbox": box, "category_id": category[0] if category else None}
+            for name, (box, *category) in boxes.items()
+        ]
+        categories = [{"id": name, "name": name} for name in {each["category_id"] for each in annotations} if name]
+        width, height = self.images[image]
+        images = [{"id": 1, "file_name": image, "width": width, "height": height}]
+        aois = self.write(json.dumps({"images": images, "annotations": annotations, "categories": categories})) / "p01"
+        return analyze(self.write(files), self.stimuli / image, aois=aois, segmenter=self.segmenter, **options)
+
     def looks(self, files, image="", **options):
         return looks_in(self.analyse(files, image, **options))
 
@@ -53,6 +66,12 @@ def looks_in(results):
             look = tuple(row[name] for name in ("start_ms", "duration_ms", "x", "y"))
             trials.setdefault((row["participant"], row["trial"], row["stimulus"]), []).append(look)
     return [(stimulus.removesuffix(".png"), looks) for (_, _, stimulus), looks in trials.items()]
+
+
+def cells(results, table, *columns, **where):
+    """Those columns of the rows that fit; with one column, its values."""
+    rows = [row for row in results.tables[table] if all(row[name] == value for name, value in where.items())]
+    return [row[columns[0]] if len(columns) == 1 else tuple(row[name] for name in columns) for row in rows]
 
 
 def accounts_in(results):

@@ -7,31 +7,16 @@ import zipfile
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import exports
 from gazeseg.masks.formats import encode_mask
 from gazeseg.masks.mask import Mask
-from helpers import BACKDROP, FACE, HELMET, PHOTO, PHOTO_BYTES, SUIT, gaze, iou, needs, pixels, points
+from helpers import BACKDROP, FACE, HELMET, PHOTO, PHOTO_BYTES, SUIT, gaze, iou, pixels, points
 from processes import Server, wait_until
 from relay import unreliable_link
 
 expect.set_options(timeout=30_000)
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=needs("chromium"), args=QUIET) as browser,
-    ):
-        yield browser
 
 
 @pytest.fixture

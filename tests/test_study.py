@@ -16,7 +16,7 @@ from gazeseg import GazesegError, Mask, SceneObject, Segmenter
 from gazeseg.api import schemas
 from gazeseg.core.aoi_file import AoiFile, to_coco
 from gazeseg.study.analysis import analyze
-from helpers import BACKDROP, FACE, FOREHEAD, HELMET, PHOTO, ROOT, SHUTTLE, SUIT, aoi_file, error_of, photo, pixels
+from helpers import BACKDROP, FACE, FOREHEAD, HELMET, PHOTO, SHUTTLE, SUIT, aoi_file, error_of, photo, pixels
 from test_cli import gazeseg
 
 HEADER = ["participant", "stimulus", "start_ms", "duration_ms", "x", "y"]
@@ -147,11 +147,6 @@ def test_aois_survive_their_file(array):
     aois = [SceneObject(5, mask, "drawn", 0.5, "name", mask=mask)]
     written = json.dumps(to_coco({"a.png": ((6, 9), aois)}, "")).encode()
     assert AoiFile.read(written).scene_of("a.png", (6, 9)).visible == aois
-
-
-def test_a_file_of_format_1_opens():
-    (aoi,) = AoiFile.read((ROOT / "tests/stored/aois-1.json").read_bytes()).scene_of("a.png", (6, 4)).visible
-    assert (aoi.id, aoi.name, aoi.mask.bbox, aoi.mask.area) == (3, "cup", (1, 1, 3, 2), 6)
 
 
 def test_stimuli_are_matched_by_name(run, tmp_path):

@@ -14,6 +14,7 @@ from gazeseg import Segmenter
 from gazeseg.masks.png import mask_png
 from gazeseg.models.bundle import Bundle
 from gazeseg.settings import load_settings
+from gazeseg.study.analysis import analyze
 from gazeseg_export import cli, evaluation
 from gazeseg_export.datasets import classes_in, scenes_in
 from gazeseg_export.datasets.osie import recover_objects
@@ -66,6 +67,20 @@ def test_fine_tuning_gaze_on_a_plain_folder(run, tmp_path):
     assert scores["data-clicks"]["miou"] > 85 and scores["data-glance"]["miou"] > 85
     mine, shipped = Bundle(tmp_path / "mine"), Segmenter().catalogue.default
     assert mine.version != shipped.version and mine.manifest.training["fixations"]["start"] == shipped.version
+
+
+def test_a_studys_edited_aois_are_training_data(run, tmp_path, segmenter):
+    images = draw_shapes(tmp_path / "study", "abo") / "images"
+    (tmp_path / "gaze.csv").write_text("stimulus,duration_ms,x,y\n" + "".join(f"{name},200,120,55\n" for name in "abo"))
+    edits = {"a": {"add": [{"box": [0, 100, 30, 15]}, {"box": [2, 102, 5, 5]}]}}
+    analyze(tmp_path / "gaze.csv", images, per_stimulus=edits, figures=False, segmenter=segmenter).write(
+        tmp_path / "out"
+    )
+    scenes = {str(scene): scene for split in ("train", "val") for scene in scenes_in(tmp_path / "out", split)}
+    labels = scenes["a.JPG"].read()[1].labels
+    assert len(scenes) == 3 and labels.max() == 2 and (labels == 2).sum() == 30 * 15
+    run("train", "--data", tmp_path / "out", "--out", tmp_path / "run", "--steps", 1, "--set", "views=1")
+    assert any((tmp_path / "run").iterdir())
 
 
 def test_training_goes_on_from_a_bundle_of_format_1_with_its_click_decoder_as_teacher(run, tmp_path, segmenter):

@@ -1,0 +1,118 @@
+"""Trial variables: from recordings and from tables, to split by and to leave trials out by."""
+
+import json
+
+import pytest
+
+import exports
+from gazeseg import GazesegError
+from helpers import FACE
+from studies import accounts_in, cells
+
+HEADER = ["participant", "stimulus", "start_ms", "duration_ms", "x", "y"]
+PEOPLE = exports.table(
+    [*HEADER, "group", "rt", "pupil"],
+    [
+        (who, image, start, ms, 9, 9, group, rt, start + ms)
+        for who, group, ms, rt in (("P01", "old", 100, 900), ("P02", "Old", 300, 2500), ("P03", "young", 400, "NA"))
+        for image in ("cat.png", "dog.png")
+        for start in (0, 1000)
+    ],
+)
+
+
+def with_table(lab, text, **options):
+    return lab.analyse(PEOPLE, variables=lab.write(text) / "p01", **options)
+
+
+def test_a_further_column_reaches_every_table_and_splits_the_summary(lab):
+    results = lab.analyse(PEOPLE, by=["Group"], window={"a": (0, 500)}, bin_ms=500)
+    for name, frame in results.frames.items():
+        assert name == "files" or ("group" in frame and "pupil" not in frame)
+    assert cells(results, "summary", "group", "participants", "mean_dwell_ms", stimulus="cat.png") == [
+        ("old", 2, 400),
+        ("young", 1, 800),
+    ]
+    assert "rt" in results.frames["quality"] and "rt" not in results.frames["summary"]
+    with pytest.raises(GazesegError, match=r"by: no trial has a variable 'age'\. There are group, rt"):
+        lab.analyse(PEOPLE, by=["age"])
+
+
+def test_a_variable_never_replaces_a_measure(lab):
+    results = lab.analyse(exports.table([*HEADER, "category", "visits"], [("A", "cat", 0, 200, 9, 9, "sad", 7)]))
+    assert cells(results, "metrics", "visits", "trial_visits", "trial_category") == [(1, "7", "sad")]
+
+
+def test_trackers_variables_are_kept(lab):
+    recording = exports.Recording(showings=[exports.Shown("cat.png", 0, 1600)], fixations=[(100, 400, FACE)])
+    (text,) = exports.eyelink_asc(recording)[0].values()
+    assert cells(lab.analyse(text + "MSG 2700 !V TRIAL_VAR load very high\n"), "metrics", "load") == ["very high"]
+    header, *rows = exports.tobii(recording)[0]["export.tsv"].splitlines()
+    text = "\n".join([f"{header}\tHandedness\tPupil diameter left", *(f"{row}\tleft\t3" for row in rows)])
+    (trial,) = lab.analyse(text).tables["trials"]
+    assert trial["Handedness"] == "left" and "Pupil diameter left" not in trial
+    files, options = exports.jspsych_json(recording)
+    trials = [each | {"load": 2, "ip": "192.0.2.1"} for each in json.loads(*files.values())]
+    (trial,) = lab.analyse(json.dumps(trials), **options).tables["trials"]
+    assert trial["load"] == "2" and "ip" not in trial
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "participant,age\nP01,70.5\nP02,81\nP03,20\nP04,33\n",
+        "My people\n\nSubject;age\np1;70,5\n\np2;81,0\np3;20\n",
+        "age\tparticipant_id\n20\tsub-P03\n70.5\tsub-P01\n81\tsub-P02\n20\tsub-P03\n",
+    ],
+)
+def test_a_table_of_participants_is_joined_however_it_was_saved(lab, text):
+    assert cells(with_table(lab, text), "quality", "age") == ["70.5", "81", "20"]
+
+
+def test_tables_of_stimuli_and_trials_are_joined_and_gaps_are_noted(lab):
+    results = with_table(lab, "image,mood\nCAT.jpg,sad\n")
+    assert cells(results, "summary", "stimulus", "mood") == [("cat.png", "sad"), ("dog.png", None)]
+    assert any("no row for dog.png" in note for note in results.notes)
+    results = with_table(lab, "participant,stimulus,seen\nP02,dog,yes\n")
+    assert cells(results, "trials", "participant", "stimulus", seen="yes") == [("P02", "dog.png")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("participant,age\nP01,70\nP01,71\n", "two different rows for P01"),
+        ("participant,age\nQ1,70\n", "no row for any trial"),
+        ("who is it,age\nP01,70\n", "needs a column called participant"),
+    ],
+)
+def test_a_table_that_cannot_be_joined_is_refused(lab, text, cause):
+    with pytest.raises(GazesegError, match=cause):
+        with_table(lab, text)
+
+
+@pytest.mark.parametrize(
+    ("rule", "people"), [("group=OLD", ["P03"]), ("rt>2000", ["P01", "P03"]), ("rt != 900.0", ["P01"])]
+)
+def test_trials_are_left_out_by_a_variable_and_listed(lab, rule, people):
+    results = lab.analyse(PEOPLE, exclude=[rule])
+    assert cells(results, "quality", "participant") == people
+    assert cells(results, "excluded", "reason") == [rule] * 2 * (3 - len(people))
+    assert accounts_in(results)["excluded"] == 4 * (3 - len(people))
+
+
+def test_trials_are_left_out_by_their_lost_samples(lab):
+    rows = [
+        (who, "cat", 4 * n, *((None, None) if n < lost else (50, 50)))
+        for who, lost in (("A", 20), ("B", 30))
+        for n in range(100)
+    ]
+    results = lab.analyse(exports.table(["participant", "stimulus", "time_ms", "x", "y"], rows), max_lost_percent=25)
+    assert cells(results, "excluded", "participant", "lost_samples_percent") == [("B", 30)]
+    with pytest.raises(GazesegError, match="no samples"):
+        lab.analyse(PEOPLE, max_lost_percent=25)
+
+
+def test_over_http_a_table_of_variables_is_a_part(server, image_id):
+    parts = {"recording": ("A.csv", b"start_ms,duration_ms,x,y\n0,200,225,125"), "variables": b"participant,age\nA,30"}
+    answer = server.http.post(f"/v1/images/{image_id}/analyze", files=parts | {"request": '{"bin_ms": 100}'}).json()
+    assert [(row["age"], row["dwell_share"]) for row in answer["timecourse"]] == [("30", 1), ("30", 1)]
