@@ -96,11 +96,36 @@ def test_an_edit_never_moves_onto_another_object(run, tmp_path):
         by_number.write(tmp_path / "out", overwrite=True)
     assert cells(run(reordered, edits={"name": {"@400,440": "helmet"}}), "fixations", "aoi")[0] == "helmet"
 
+    run(aois=tmp_path / "out/aois.json").write(tmp_path / "again")
+    with pytest.raises(GazesegError, match="AOI 2 is now another object"):
+        by_number.write(tmp_path / "again", overwrite=True)
+    wall = {"add": [{"box": [300, 10, 50, 50]}], "name": {2: "wall"}}
+    run(recording(tmp_path / "c.csv", "A", FACE), edits=wall).write(tmp_path / "added")
+    with pytest.raises(GazesegError, match="give it a name as you add it"):
+        run(edits=wall).write(tmp_path / "added", overwrite=True)
+
+
+def test_a_point_means_the_part_that_was_just_added_and_its_number_is_never_used_again(run, tmp_path):
+    results = run(edits={"add": [{"ellipse": [178, 66, 94, 112]}], "name": {"@225,125": "face", 1: "pilot"}})
+    assert cells(results, "fixations", "aoi", "part")[0] == ("pilot", "face")
+    results.write(tmp_path / "a")
+    aois = tmp_path / "a/aois.json"
+    with pytest.raises(GazesegError, match="most of the part face"):
+        run(aois=aois, edits={"refine": [{"aoi": 1, "clicks": [SUIT], "without": [FACE]}]})
+    run(aois=aois, edits={"merge": [["face", "pilot"]]}).write(tmp_path / "b")
+    later = run(aois=tmp_path / "b/aois.json", edits={"add": [{"box": [300, 10, 50, 50]}]})
+    assert cells(later, "summary", "aoi") == ["pilot", "2", "3", "5"]
+
+
+def test_an_overlap_is_noted(lab):
+    notes = lab.drawn(LOOK.format(9, 9), {"a": ([0, 0, 100, 100],), "b": ([40, 0, 100, 100],)}).notes
+    assert any("AOI b keeps 4,000 of its 10,000 pixels" in note for note in notes)
+
 
 def test_the_flags_make_the_same_edits_as_a_study_file(run, tmp_path):
-    added = [{"clicks": [FLAG], "without": [SUIT], "name": "flag"}, {"box": [180, 80, 90, 40]}]
+    added = [{"box": [180, 80, 90, 40]}, {"clicks": [FLAG], "without": [SUIT], "name": "flag"}]
     expected = run(edits={"add": added, "category": {"flag": "prop", "@400,440": "prop"}})
-    flags = ["--add", "30,150-150,330=flag", "--box", "180,80,90,40", "--category", "flag,@400,440=prop"]
+    flags = ["--box", "180,80,90,40", "--add", "30,150-150,330=flag", "--category", "flag,@400,440=prop"]
     done = gazeseg("analyze", tmp_path / "a.csv", "--stimuli", PHOTO, "--out", tmp_path, "--no-figures", *flags)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "summary.csv").read_bytes() == dict(expected.files())["summary.csv"]
@@ -143,7 +168,7 @@ def test_stored_aoi_files_open_whole():
     assert stored(1)[1] == [(3, "cup", None, None, (1, 1, 3, 2), 6)]
     file, aois = stored(2)
     assert aois == [(3, "cup", "crockery", None, (1, 1, 3, 2), 6), (4, "rim", None, 3, (1, 1, 3, 1), 3)]
-    assert (file.margin_deg, file.images[0].edited, file.images[0].found) == (0.5, True, {3: (2.5, 1.5)})
+    assert (file.margin_deg, file.images[0].edited, file.images[0].last_number) == (0.5, True, 7)
     of_a_model = aoi_file() | {
         "gazeseg_format": 1,
         "info": {"description": "AOIs labelled by the model gaze, version 1"},

@@ -169,6 +169,8 @@ def test_a_window_runs_from_a_message_or_a_variable(lab):
     ("options", "cause"),
     [
         ({"window": {"a": (500, 100)}}, "must end after"),
+        ({"window": {"a": (0.5, 1.5)}}, "Times are in ms"),
+        ({"window": {"a": (-300, 0)}}, "cannot begin before the onset"),
         ({"window": {"a": ("1s", "")}}, "no number of ms"),
         ({"window": {"a": (0, "RESPONSE")}}, "no trial has such a message"),
         ({"bin_ms": 0}, "bin_ms"),

@@ -14,6 +14,7 @@ from PIL import Image
 import exports
 from gazeseg import Mask
 from gazeseg.study.figures.labels import place_labels
+from gazeseg.study.figures.style import all_short
 from helpers import ROOT
 from processes import environment
 from test_study import rows_in
@@ -105,3 +106,9 @@ def test_the_labels_of_crowded_aois_do_not_overlap():
     assert all(mask.contains(*map(int, label.target)) for mask, label in zip(masks, labels, strict=True))
     for one, other in combinations((label.centre for label in labels), 2):
         assert abs(one[0] - other[0]) > 24 or abs(one[1] - other[1]) > 12
+
+
+def test_long_names_stay_apart():
+    names = [f"Sponsored product {word} of the second row" for word in ("card", "banner")] + ["cup"]
+    labels = all_short(names, 20)
+    assert "card" in labels[0] and "banner" in labels[1] and labels[2] == "cup" and max(map(len, labels)) <= 20

@@ -38,6 +38,12 @@ def test_a_further_column_reaches_every_table_and_splits_the_summary(lab):
         lab.analyse(PEOPLE, by=["age"])
 
 
+def test_a_value_is_one_however_it_was_typed(lab):
+    rows = [("A", "cat", start, 200, 9, 9, hand, "1.250,5", "#DIV/0!") for start, hand in ((0, "Left"), (300, "left "))]
+    (trial,) = lab.analyse(exports.table([*HEADER, "hand", "rt", "ratio"], rows, ";")).tables["trials"]
+    assert (trial["hand"], trial["rt"], trial.get("ratio")) == ("Left", "1250.5", None)
+
+
 def test_a_variable_never_replaces_a_measure(lab):
     results = lab.analyse(exports.table([*HEADER, "category", "visits"], [("A", "cat", 0, 200, 9, 9, "sad", 7)]))
     assert cells(results, "metrics", "visits", "trial_visits", "trial_category") == [(1, "7", "sad")]
@@ -48,9 +54,9 @@ def test_trackers_variables_are_kept(lab):
     (text,) = exports.eyelink_asc(recording)[0].values()
     assert cells(lab.analyse(text + "MSG 2700 !V TRIAL_VAR load very high\n"), "metrics", "load") == ["very high"]
     header, *rows = exports.tobii(recording)[0]["export.tsv"].splitlines()
-    text = "\n".join([f"{header}\tHandedness\tPupil diameter left", *(f"{row}\tleft\t3" for row in rows)])
+    text = "\n".join([f"{header}\tGaze cue\tPupil diameter left", *(f"{row}\tleft\t3" for row in rows)])
     (trial,) = lab.analyse(text).tables["trials"]
-    assert trial["Handedness"] == "left" and "Pupil diameter left" not in trial
+    assert trial["Gaze cue"] == "left" and "Pupil diameter left" not in trial
     files, options = exports.jspsych_json(recording)
     trials = [each | {"load": 2, "ip": "192.0.2.1"} for each in json.loads(*files.values())]
     (trial,) = lab.analyse(json.dumps(trials), **options).tables["trials"]
@@ -82,6 +88,7 @@ def test_tables_of_stimuli_and_trials_are_joined_and_gaps_are_noted(lab):
     [
         ("participant,age\nP01,70\nP01,71\n", "two different rows for P01"),
         ("participant,age\nQ1,70\n", "no row for any trial"),
+        ("participant,trial,rt\nP01,1,500\nP01,2,600\n", "call that column trial_order"),
         ("who is it,age\nP01,70\n", "needs a column called participant"),
     ],
 )
@@ -91,7 +98,8 @@ def test_a_table_that_cannot_be_joined_is_refused(lab, text, cause):
 
 
 @pytest.mark.parametrize(
-    ("rule", "people"), [("group=OLD", ["P03"]), ("rt>2000", ["P01", "P03"]), ("rt != 900.0", ["P01"])]
+    ("rule", "people"),
+    [("group=OLD", ["P03"]), ("rt>2000", ["P01", "P03"]), ("rt != 900.0", ["P01"]), ("participant=p2", ["P01", "P03"])],
 )
 def test_trials_are_left_out_by_a_variable_and_listed(lab, rule, people):
     results = lab.analyse(PEOPLE, exclude=[rule])
@@ -103,13 +111,64 @@ def test_trials_are_left_out_by_a_variable_and_listed(lab, rule, people):
 def test_trials_are_left_out_by_their_lost_samples(lab):
     rows = [
         (who, "cat", 4 * n, *((None, None) if n < lost else (50, 50)))
-        for who, lost in (("A", 20), ("B", 30))
+        for who, lost in (("A", 25), ("B", 30))
         for n in range(100)
     ]
+    rows += [("C", "cat", 4 * n, 50, 50) for n in range(100) if not 20 <= n < 60]
     results = lab.analyse(exports.table(["participant", "stimulus", "time_ms", "x", "y"], rows), max_lost_percent=25)
-    assert cells(results, "excluded", "participant", "lost_samples_percent") == [("B", 30)]
+    assert cells(results, "excluded", "participant", "lost_samples_percent") == [("B", 30), ("C", 40)]
     with pytest.raises(GazesegError, match="no samples"):
         lab.analyse(PEOPLE, max_lost_percent=25)
+
+
+def test_a_log_is_joined_to_the_trials_that_it_is_about(lab):
+    def joined(gaze, log):
+        return cells(lab.analyse(gaze, variables=lab.write(log) / "p01"), "trials", "answer", participant="P01")
+
+    assert joined(PEOPLE, "trial_order,answer\n1,a\n2,b\n") == ["a", "b"]
+    assert joined(PEOPLE, "trial,image,answer\n1,dog,b\n2,cat,a\n") == ["a", "b"]
+    shown = [("cat", 1, 1), ("dog", 2, 1), ("cat", 1, 2)]
+    rows = [("P01", image, ms, 200, 9, block, trial, block) for image, trial, block in shown for ms in (0, 300, 600)]
+    blocks = exports.table([*HEADER, "trial", "block"], rows)
+    assert joined(blocks, "trial,block,answer\n1,1,a\n2,1,b\n1,2,c\n") == ["a", "c", "b"]
+    with pytest.raises(GazesegError, match="count from 0, and the recordings' from 1"):
+        joined(blocks, "trial,answer\n0,a\n1,b\n")
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        (["2,981", "1,09", "3"], ["2.981", "1.09", "3"]),
+        (["2,981", "0,825", "1 500"], ["2.981", "0.825", "1500"]),
+        (["2,981", "1,250.5", "3.0"], ["2981", "1250.5", "3"]),
+        (["2,981", "1,461", "3"], ["2,981", "1,461", "3"]),
+        (["1,2", "1,2,3", "007"], ["1,2", "1,2,3", "007"]),
+        (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
+    ],
+)
+def test_a_columns_values_are_read_alike(lab, typed, read):
+    text = exports.table(["participant", "value"], zip(("P01", "P02", "P03"), typed, strict=True), ";")
+    assert cells(with_table(lab, text), "quality", "value") == read
+
+
+def test_a_time_in_a_variable_has_its_unit(lab):
+    text, windows = "participant,answer,answer_s\nP01,1.05,1.05\nP02,-1,-1\n", {"a": ("", "answer_s")}
+    assert cells(with_table(lab, text, window=windows), "windows", "dwell_ms", stimulus="cat.png") == [150, None, None]
+    with pytest.raises(GazesegError, match="seems to be in seconds"):
+        with_table(lab, text, window={"a": ("", "answer")})
+
+
+def test_a_condition_called_valid_is_not_taken_for_lost_gaze(lab):
+    text = PEOPLE.replace("group", "valid").replace("young", "0").replace("Old", "1").replace("old", "1")
+    with pytest.raises(GazesegError, match="'valid' never changes within a trial"):
+        lab.analyse(text)
+    assert cells(lab.analyse(text, columns={"valid": ""}), "quality", "valid", "in_an_aoi")[2] == ("0", 4)
+
+
+@pytest.mark.parametrize("by", ["participant", "stimulus", "trial", "trial_order"])
+def test_a_study_with_no_variables_can_be_split(lab, by):
+    results = lab.analyse(exports.table(HEADER, [(who, "cat", 0, 200, 9, 9) for who in "AB"]), by=[by])
+    assert len(cells(results, "summary", by)) == (2 if by == "participant" else 1)
 
 
 def test_over_http_a_table_of_variables_is_a_part(server, image_id):

@@ -86,6 +86,11 @@ def file_stems(names: Sequence[str]) -> list[str]:
     return found
 
 
+def loose_name(name: str) -> str:
+    """Of a person or a trial. A spreadsheet drops leading zeros, and BIDS adds sub-."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold().removeprefix("sub-"))
+
+
 def listed(names: Iterable[str], most: int) -> str:
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -92,7 +92,10 @@ def _study_options(options: argparse.Namespace) -> StudyOptions:
             study[name] = value
     study["by"] = options.by or study["by"]
     study["exclude"] += options.exclude
-    for name, span in (pair("--window", text) for text in options.window):
+    windows = [pair("--window", text) for text in options.window]
+    if len(dict(windows)) < len(windows):
+        raise InvalidRequest("--window: two have the same name")
+    for name, span in windows:
         start, colon, end = span.partition(":")
         if not colon:
             raise InvalidRequest(f"--window: {name}={span} should be like early=0:1000, or late=1000:")

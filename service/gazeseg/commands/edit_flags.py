@@ -20,17 +20,23 @@ def add_edit_flags(parser: argparse.ArgumentParser) -> None:
         "--drop photo.jpg:@410,220. A new AOI may end in =NAME. "
         "CLICKS are X,Y with more as +X,Y, and -X,Y for what is not meant.",
     )
-    several(group, "--add", "CLICKS", "add the object at these pixels of the image")
-    several(group, "--add-part", "CLICKS", "add it as a part of the AOI that it lies in")
-    several(group, "--box", "X,Y,W,H", "draw an AOI; within another, it is a part of that")
-    several(group, "--ellipse", "X,Y,W,H", "draw the one that fills this box")
-    several(group, "--polygon", "X,Y,X,Y,…", "draw one by its corners")
+    _adding(group, "--add", "CLICKS", "add the object at these pixels of the image")
+    _adding(group, "--add-part", "CLICKS", "add it as a part of the AOI that it lies in")
+    _adding(group, "--box", "X,Y,W,H", "draw an AOI; within another, it is a part of that")
+    _adding(group, "--ellipse", "X,Y,W,H", "draw the one that fills this box")
+    _adding(group, "--polygon", "X,Y,X,Y,…", "draw one by its corners")
     several(group, "--refine", "AOI+X,Y-X,Y", "add what is at +X,Y to it, and take off what is at -X,Y")
     several(group, "--split", "X,Y,X,Y", "make two of the AOI that holds these two points")
     several(group, "--merge", "AOI,AOI", "make these one AOI")
     several(group, "--drop", "AOI", "remove an AOI")
     several(group, "--name", "AOI=NAME", "name an AOI")
     several(group, "--category", "AOI,…=CATEGORY", "put AOIs in a category")
+
+
+def _adding(group: Any, flag: str, form: str, meaning: str) -> None:
+    """They all fill one list, so that new AOIs are numbered in the order in which they were typed."""
+    shared = {"dest": "added", "nargs": "+", "action": "extend", "default": []}
+    group.add_argument(flag, type=lambda text: (flag.removeprefix("--"), text), metavar=form, help=meaning, **shared)
 
 
 def add_edits(options: argparse.Namespace, study: dict[str, Any]) -> None:
@@ -42,11 +48,10 @@ def add_edits(options: argparse.Namespace, study: dict[str, Any]) -> None:
             return study["edits"], rest.strip()
         return study["per_stimulus"].setdefault(stimulus, StimulusOptions().model_dump()), rest.strip()
 
-    for flag in ("add", "add_part", "box", "ellipse", "polygon"):
-        for text in getattr(options, flag):
-            target, _, name = text.partition("=")
-            edits, value = edits_for(target)
-            edits["add"].append(_outline(flag, value) | {"name": name or None})
+    for flag, text in options.added:
+        target, _, name = text.partition("=")
+        edits, value = edits_for(target)
+        edits["add"].append(_outline(flag, value) | {"name": name or None})
     for edits, value in map(edits_for, options.refine):
         if not (match := re.fullmatch(rf"(.+?)((?:[-+]{_NUMBER},\s*{_NUMBER})+)", value)):
             raise InvalidRequest(f"--refine: {value} should be an AOI and clicks, as in 3+410,220-50,60")
@@ -67,7 +72,7 @@ def add_edits(options: argparse.Namespace, study: dict[str, Any]) -> None:
 
 def _outline(flag: str, value: str) -> dict[str, Any]:
     if flag.startswith("add"):
-        return _clicks(f"--{flag.replace('_', '-')}", value) | {"as_part": flag == "add_part"}
+        return _clicks(f"--{flag}", value) | {"as_part": flag == "add-part"}
     points = _points(f"--{flag}", value)
     if flag == "polygon" and len(points) >= 3:
         return {flag: points}

@@ -31,7 +31,7 @@ def add_study_flags(parser: argparse.ArgumentParser) -> None:
     reading.add_argument("--time-unit", choices=["s", "ms", "us", "ns"], help="of the columns whose names give none")
     reading.add_argument("--onset-message", metavar="TEXT", help="the message that marks the stimulus's onset")
     reading.add_argument("--end-message", metavar="TEXT", help="the message that marks its end")
-    reading.add_argument("--shown-ms", type=float, metavar="N", help="how long it stayed, where a file does not say")
+    reading.add_argument("--shown-ms", type=float, metavar="N", help="how long it stayed at most")
     reading.add_argument(
         "--fixed-regions",
         nargs="+",

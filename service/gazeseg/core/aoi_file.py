@@ -35,10 +35,12 @@ class CocoRle(BaseModel):
 
 
 class CocoAnnotation(BaseModel):
+    id: Any = None
     image_id: Id
     category_id: Id | None = None
     segmentation: CocoRle | list[list[Offset]] | None = None
     bbox: tuple[Offset, Offset, Offset, Offset] | tuple[()] | None = None
+    attributes: Any = None  # CVAT's
     # Ours.
     aoi: Annotated[int, Field(ge=1, le=_HIGHEST_NUMBER)] | None = None
     name: str | None = None
@@ -51,10 +53,11 @@ class CocoImage(BaseModel):
     file_name: str
     width: int
     height: int
-    # Ours: what labelled its AOIs, whether they were edited since, and a point in each as it was found.
+    # Ours.
     model: str | None = None
     edited: bool = False
-    found: dict[int, tuple[float, float]] = {}
+    last_number: int = Field(0, ge=0, le=_HIGHEST_NUMBER)
+    before_edits: dict[int, tuple[float, float]] | None = None  # a point in each AOI
 
 
 class CocoCategory(BaseModel):
@@ -236,8 +239,11 @@ def _rings(annotation: CocoAnnotation) -> list[list[float]]:
         return []
     if annotation.segmentation:
         return annotation.segmentation
+    which = f"annotation {annotation.id or 'with no id'} on image {annotation.image_id}"
     if not annotation.bbox:
-        raise InvalidRequest("aois: an annotation has neither segmentation nor bbox")
+        raise InvalidRequest(f"aois: {which} has neither segmentation nor bbox")
+    if isinstance(annotation.attributes, dict) and annotation.attributes.get("rotation"):
+        raise InvalidRequest(f"aois: {which} is a rotated box: export it as a polygon")
     return [box_ring(*annotation.bbox)]
 
 

@@ -20,7 +20,7 @@ class ReadOptions(Body):
     onset_message: str | None = Field(None, description="Text of the message that marks the stimulus's onset.")
     end_message: str | None = Field(None, description="Text of the message that marks its end.")
     shown_ms: float | None = Field(
-        None, gt=0, le=1e9, description="How long a stimulus stayed, where a file does not say."
+        None, ge=30, le=1e9, description="How long each stimulus stayed, unless a file says that it went sooner."
     )
     origin: Literal["top-left", "bottom-left", "center"] | None = None
     detect: bool = Field(False, description="Run our detector even where the tracker's software found fixations.")

@@ -1,7 +1,6 @@
 """From a file to its trials: finds its reader by its content, checks what that gives, and cuts it."""
 
 import gzip
-import math
 import re
 import zipfile
 import zlib
@@ -116,8 +115,8 @@ def _take(timelines: Iterator[Timeline], reading: Reading) -> None:
         reading.participants.add(timeline.participant or "")
         file.check_size("fixations", reading.fixations + (0 if timeline.fixations is None else len(timeline.fixations)))
         for showing in timeline.showings:
-            if options.shown_ms and showing.end_ms == math.inf:
-                showing.end_ms = showing.onset_ms + options.shown_ms
+            if options.shown_ms:
+                showing.end_ms = min(showing.end_ms, showing.onset_ms + options.shown_ms)
         timeline = sensible(timeline, reading)
         if timeline.fixations is not None:
             numbers = reading.fixations + np.arange(len(timeline.fixations))

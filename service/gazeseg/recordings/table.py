@@ -116,10 +116,13 @@ class Table:
     def list_columns(self) -> None:
         self.reading.columns = {title.strip(): False for title in self.header if title.strip()}
 
-    def read(self, numbers: Places, texts: Places, where: pl.Expr | None = None) -> pl.DataFrame:
+    def read(
+        self, numbers: Places, texts: Places, where: pl.Expr | None = None, as_typed: bool = False
+    ) -> pl.DataFrame:
         """The columns at these places under these names, with nulls for one that is None, and each row's `line`.
 
-        Empty rows and totals are left out, and so are rows whose text fails `where`.
+        Empty rows and totals are left out, and so are rows whose text fails `where`. Texts that differ only in
+        letter case get one spelling, unless they are wanted `as_typed`.
         """
         for place in {*numbers.values(), *texts.values()}:
             if place is not None:
@@ -161,7 +164,7 @@ class Table:
         frame = pl.concat(parts)
         absent = [name for name in (*numbers, *texts) if name not in places]
         return frame.with_columns(
-            *(_one_spelling(frame[name]) for name in textual),
+            *(frame[name] if as_typed else _one_spelling(frame[name]) for name in textual),
             *(pl.lit(None, pl.Float64 if name in numbers else pl.String).alias(name) for name in absent),
         )
 

@@ -12,6 +12,7 @@ from gazeseg.recordings.rows import Rows, ends_of, in_force, points_of
 
 # What coordinates are on. A `surface` is the image, unless the user says that it was a screen.
 Space = Literal["screen", "surface", "image", "camera"]
+_SHORTEST_GAP_MS = 50
 
 
 class Anchor(NamedTuple):
@@ -46,6 +47,7 @@ class Showing:
     messages: Sequence[Message] = ()  # of its trial
     aoi_file: str | None = None  # the interest areas that the experiment named for it
     variables: dict[str, str] = field(default_factory=dict)
+    is_numbered_by_stimulus: bool = False  # for want of a trial's name: 2 is the stimulus's second showing
 
 
 @dataclass
@@ -98,7 +100,7 @@ def cut(timeline: Timeline, file: str, format: str) -> Iterator[Trial]:
         if samples is not None and times is not None:
             first, onset, end = np.searchsorted(times, [_listed_from(showing), showing.onset_ms, showing.end_ms])
             own_samples = _as_if_still(samples[first:end], showing)
-            lost_share = float(np.isnan(points_of(samples[onset:end])).any(1).mean()) if end > onset else 1
+            lost_share = _lost_share(samples[onset:end]) if end > onset else 1
         yield Trial(
             participant=timeline.participant or "",
             name=showing.trial,
@@ -115,6 +117,14 @@ def cut(timeline: Timeline, file: str, format: str) -> Iterator[Trial]:
             format=format,
             last_sample_ms=own_samples["t_ms"][-1] if own_samples is not None and len(own_samples) else -math.inf,
         )
+
+
+def _lost_share(samples: Rows) -> float:
+    """Some software leaves out the rows of lost samples, so a gap counts as the samples that would fill it."""
+    steps, absent = np.diff(samples["t_ms"]), 0.0
+    if len(steps) and steps.max() > _SHORTEST_GAP_MS and (step := np.median(steps)) > 0:
+        absent = (steps[steps > max(_SHORTEST_GAP_MS, 4 * step)] / step - 1).sum()
+    return float((np.isnan(points_of(samples)).any(1).sum() + absent) / (len(samples) + absent))
 
 
 class _Spans:

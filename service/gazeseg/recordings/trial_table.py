@@ -15,6 +15,7 @@ from gazeseg.recordings.columns import (
     LABELS,
     SCROLL,
     fixations_in,
+    is_false,
     samples_in,
     scroll_columns,
     variable_columns,
@@ -50,6 +51,7 @@ def read_rows(table: Table, numbers: Places, texts: Places, usual_unit: str | No
         pl.col(scrolls).forward_fill().over(*LABELS).fill_null(0),
         pl.col("onset", "stimulus_end").forward_fill().over(*LABELS),
     )
+    _check_validity(frame, table)
     frame = only_fixations(frame, table) if has_fixations else only_samples(frame, table)
     for role in LABELS:
         if 0 < frame[role].null_count() < len(frame):
@@ -85,6 +87,7 @@ def timelines(frame: pl.DataFrame, table: Table, space: Space) -> Iterator[Timel
         shown[own["participant"], own["stimulus"]] += 1
         showing = Showing(own["trial"] or str(shown[own["participant"], own["stimulus"]]), own["stimulus"])
         showing.lead_in_ms, showing.variables = -math.inf, own_variables
+        showing.is_numbered_by_stimulus = not own["trial"]
         if own["onset"] is not None:
             showing.onset_ms = own["onset"]
         elif clock_runs_on:
@@ -95,6 +98,18 @@ def timelines(frame: pl.DataFrame, table: Table, space: Space) -> Iterator[Timel
         if own["stimulus_end"] is not None:
             showing.end_ms = _checked_end(own["stimulus_end"], showing)
         yield _timeline(own["participant"], showing, gaze[part], space)
+
+
+def _check_validity(frame: pl.DataFrame, table: Table) -> None:
+    """In a cueing study, `valid` is the condition."""
+    if (title := table.reading.roles.get("valid")) is None or "valid" in table.reading.options.columns:
+        return
+    trials = frame.group_by(LABELS).agg(share=is_false("valid").mean(), rows=pl.col("x").count())
+    if trials["share"].is_in([0.0, 1.0]).all() and trials.filter(share=1)["rows"].sum() > 1:
+        raise InvalidRecording(
+            f"its column {title!r} never changes within a trial. Pass `columns.valid=` if it is a condition, or "
+            f"`columns.valid={title}` if it marks lost gaze"
+        )
 
 
 def _check_onsets(frame: pl.DataFrame, table: Table) -> None:

@@ -13,6 +13,9 @@ from gazeseg.recordings.reading import Reading
 _EMPTY = -1
 # A column that changes within more of the trials than this is of the gaze, and not of the trial.
 _MOST_VARYING_SHARE = 0.1
+_VALUE = pl.col("value").str.normalize("NFKC")
+# Single letters, as in a and A, may be two conditions.
+_ONE_SPELLING = pl.when(_VALUE.str.len_chars() > 1).then(_VALUE.str.to_lowercase()).otherwise(_VALUE)
 
 
 class _Changes(NamedTuple):
@@ -67,8 +70,10 @@ class VariableColumns:
         found = {}
         for place, pieces in self._pieces.items():
             changes = pl.concat(pieces).with_columns(pl.col("value").str.strip_chars().replace("", None))
-            values = changes["value"].drop_nulls().unique(maintain_order=True).to_list()
-            codes = changes["value"].cast(pl.Enum(values)).to_physical().cast(pl.Int64).fill_null(_EMPTY)
+            changes = changes.with_columns(key=_ONE_SPELLING)
+            distinct = changes.drop_nulls("value").unique("key", keep="first", maintain_order=True)
+            codes = changes["key"].cast(pl.Enum(distinct["key"])).to_physical().cast(pl.Int64).fill_null(_EMPTY)
+            values = distinct["value"].to_list()
             found[self.titles[place]] = _Changes(changes["line"].to_numpy(), codes.to_numpy(), values)
         return found
 
@@ -80,6 +85,8 @@ def settle_variables(reading: Reading) -> None:
     for title, count in reading.varying.items():
         if count and title not in dropped:
             reading.note(f"its column {title!r} changes within a few trials, and is left empty for those")
+        elif 0 < count <= with_several / 2:
+            reading.note(f"its column {title!r} changes within some trials, and so is no variable")
     for trial in reading.trials:
         showing = trial.showing
         showing.variables = {title: value for title, value in showing.variables.items() if title not in dropped}

@@ -23,7 +23,7 @@ from gazeseg.request import parse
 from gazeseg.segmenter import Segmenter
 from gazeseg.study.accounts import Accounts, notes_on_accounts
 from gazeseg.study.aois.given import GivenAois
-from gazeseg.study.aois.outlining import Analysed, outline
+from gazeseg.study.aois.outlining import Analysed, outline, unify_categories
 from gazeseg.study.drift import drift_table, estimate_drifts, recording_of
 from gazeseg.study.entries import Entries
 from gazeseg.study.exclusions import Excluded, exclude
@@ -35,6 +35,7 @@ from gazeseg.study.scanpaths import Scanpath, scanpath_of, typical_scale
 from gazeseg.study.scrolling import check_all_scroll
 from gazeseg.study.stimuli import Stimulus, find_stimuli, match_stimuli
 from gazeseg.study.tables.building import measure
+from gazeseg.study.variable_tables import join_table
 from gazeseg.study.variables import Variables
 
 PathLike = str | os.PathLike[str]
@@ -131,9 +132,9 @@ class _Study:
             only = stimuli.name if isinstance(stimuli, Stimulus) else ""
             return self._entries.file_for(trial.stimulus) or trial.stimulus or only
 
-        variables = Variables(trials)
+        variables = Variables(trials, self._notes)
         for file in self._inputs.variables:
-            variables.join(file, options, image_of, self._notes)
+            join_table(file, variables, options, image_of, self._notes)
         for name in options.by:
             variables.column_for(name, "by")
         trials, excluded = exclude(trials, variables, options, self._notes)
@@ -168,6 +169,7 @@ class _Study:
             view = replace(view, scale=typical_scale(scanpaths))
             margin_deg = options.margin_deg or 0
             analysed.append(outline(stimulus, view, scanpaths, given, edits[stimulus.name], margin_deg, self._notes))
+        unify_categories(analysed)
         return analysed
 
     def _viewed(

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from gazeseg.core.aoi_file import AoiFile
 from gazeseg.errors import InvalidRequest
+from gazeseg.masks.mask import Mask
 from gazeseg.names import file_stems
 from gazeseg.study.aois.outlining import Analysed
 from gazeseg.study.aois.reshape import words_for
+from gazeseg.study.options import Point
 
 AOIS, REPORT, RECORD = "aois.json", "report.html", "analysis.json"
 _ALWAYS_WRITTEN = ("fixations.csv", "metrics.csv", "summary.csv", "transitions.csv", "quality.csv", AOIS, REPORT)
@@ -36,16 +38,28 @@ def check_numbers(folder: Path, analysed: Sequence[Analysed]) -> None:
     """An edit's number is the one that the user saw in the earlier results, so it must still be that object's."""
     if not any(each.by_number for each in analysed) or not (earlier := _earlier_aois(folder)):
         return
-    anchors = {image.file_name: image.found for image in earlier.images if image.file_name}
     for each in analysed:
-        for number in sorted(each.by_number & anchors.get(each.stimulus.name, {}).keys()):
-            x, y = point = anchors[each.stimulus.name][number]
-            mask = (each.found or {})[number].mask
-            if not (0 <= x < mask.width and 0 <= y < mask.height and mask.contains(int(x), int(y))):
+        image = next((image for image in earlier.images if image.file_name == each.stimulus.name), None)
+        if image is None or image.before_edits is None:
+            continue
+        for number in sorted(each.by_number):
+            point, now = image.before_edits.get(number), each.before.get(number)
+            if point is None:
+                # It was an added AOI's number, or nobody's.
+                has_moved = now is not None and number <= image.last_number
+            else:
+                has_moved = now is None or not _holds(now.mask, point)
+            if has_moved:
+                other_way = f"write @{words_for(point)} for it" if point else "give it a name as you add it"
                 raise InvalidRequest(
                     f"{each.stimulus.name}: AOI {number} is now another object than in {folder}. To edit the same one, "
-                    f"write @{words_for(point)} for it, or pass that folder's {AOIS} as `aois`"
+                    f"{other_way}, or pass that folder's {AOIS} as `aois`"
                 )
+
+
+def _holds(mask: Mask, point: Point) -> bool:
+    x, y = point
+    return 0 <= x < mask.width and 0 <= y < mask.height and bool(mask.contains(int(x), int(y)))
 
 
 def replace_results(

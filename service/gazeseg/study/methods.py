@@ -106,6 +106,9 @@ def _aois(analysed: Sequence[Analysed], scanpaths: Sequence[Scanpath], options: 
 
 def _measures(tables: Tables, options: StudyOptions) -> Iterator[str]:
     yield "Only the part of a fixation during which the picture was shown was counted."
+    if tables.frames["trials"]["trial_duration_ms"].is_null().all():
+        yield "The recordings had no start times, so only counts and durations of fixations were measured."
+        return
     yield (
         "A visit was a run of fixations in one AOI, ended by a fixation elsewhere or by over 500 ms without one, "
         "and dwell time was the summed length of the visits."

@@ -14,6 +14,7 @@ Rect = tuple[Offset, Offset, Length, Length]
 Regions = Annotated[list[Rect], Field(max_length=32)]
 Clicks = Annotated[list[Point], Field(max_length=MAX_CLICKS // 4)]
 Text = Annotated[str, Field(min_length=1, max_length=200)]
+TextOrNone = Annotated[str, Field(max_length=200, description="An empty one takes it away.")]
 _MOST_EDITS = 256
 
 
@@ -65,8 +66,8 @@ class Edits(Body):
     split: list[tuple[Point, Point]] = Field([], max_length=_MOST_EDITS, description="A point on each side.")
     merge: list[Annotated[list[Reference], Field(min_length=2)]] = Field([], description="Each keeps its first number.")
     drop: list[Reference] = []
-    name: dict[Reference, Text] = {}
-    category: dict[Reference, Text] = {}
+    name: dict[Reference, TextOrNone] = {}
+    category: dict[Reference, TextOrNone] = {}
 
     @property
     def has_edits(self) -> bool:

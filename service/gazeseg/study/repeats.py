@@ -126,9 +126,10 @@ def _joined(better: Trial, worse: Trial) -> Trial:
 
 
 def _digest(gaze: Sequence[Rows], with_times: bool = False) -> bytes:
+    """`fmax` gives every NaN one value, whatever its bits."""
     digest = hashlib.blake2b()
     for rows in gaze:
-        digest.update(np.nan_to_num(points_of(rows)).clip(-FARTHEST, FARTHEST).round(4).tobytes())
+        digest.update(np.fmax(points_of(rows), -FARTHEST).clip(max=FARTHEST).round(4).tobytes())
         if with_times:
-            digest.update(np.nan_to_num(starts_of(rows)).tobytes())
+            digest.update(np.fmax(starts_of(rows), -np.inf).tobytes())
     return digest.digest()

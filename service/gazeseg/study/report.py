@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from jinja2 import Environment
 
+from gazeseg.names import counted
 from gazeseg.study.accounts import REASONS
 from gazeseg.study.aois.outlining import Analysed
 from gazeseg.study.methods import assumptions, methods_of
@@ -70,12 +71,13 @@ def render_report(
     assumed = assumptions(scanpaths)
     return template.render(
         counts={
-            "participants": len(tables.frames["quality"]),
-            "stimuli": len(stimuli),
-            "trials": len(trials),
-            "AOIs": len(measured.looks.aois),
-            "fixations": len(tables.frames["fixations"]),
+            "participant": len(tables.frames["quality"]),
+            "picture": len(stimuli),
+            "trial": len(trials),
+            "AOI": len(measured.looks.aois),
+            "fixation": len(tables.frames["fixations"]),
         },
+        counted=counted,
         in_an_aoi=trials["in_an_aoi"].sum() / max(len(tables.frames["fixations"]), 1),
         by=measured.by,
         groups=_groups(measured),

@@ -51,8 +51,8 @@ class Results:
         for image, each in zip(content["images"], self.stimuli, strict=True):
             image |= {"model": each.model} if each.model else {}
             image |= {"edited": True} if each.is_edited else {}
-            if each.found is not None:
-                image["found"] = {str(number): list(point) for number, point in each.anchors().items()}
+            image["last_number"] = each.last_number
+            image["before_edits"] = {str(number): list(point) for number, point in each.anchors().items()}
         return content | ({"margin_deg": self._options.margin_deg} if self._options.margin_deg else {})
 
     def files(self) -> Iterator[tuple[str, bytes]]:

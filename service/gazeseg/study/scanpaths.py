@@ -97,6 +97,12 @@ def scanpath_of(
     except InvalidRequest as error:
         raise InvalidRequest(f"{trial.file}: {error}") from None
 
+    if {"image_fills_screen", "distance_in"} <= set(scale.assumed) and placement.view[1] > 2 * placement.view[0]:
+        notes.append(
+            f"{stimulus} is taken to have fitted on the screen, so a degree is {scale.pixels_per_degree:.0f} of its "
+            "pixels. If it was scrolled, pass `viewing.pixels_per_degree`"
+        )
+
     detector = None
     if trial.samples is not None and (options.detect or trial.fixations is None):
         detector = Detector(scale.pixels_per_degree, scale.accuracy_deg)

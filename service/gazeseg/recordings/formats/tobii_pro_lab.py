@@ -25,11 +25,13 @@ _MAPPED = re.compile(
 )
 # A project's variables have whatever names it gave them, and so are known by not having one of Pro Lab's.
 _LABS_OWN = (
-    "(?!(recording|computer|eyetracker)timestamp|recording(date|start|duration|software|resolution|monitor|fixation|unit)"
-    "|export|project|average(calib|valid)|event$|eventvalue|gaze|pupil|validity|eye(position|openness|movement)|presented|original"
-    "|fixationpoint|aoihit|mouse|gyro|accel|magneto|client|viewport|fullpage|mapped|assisted|manually|width|height|ungrouped"
-    "|recordingmedia|sensor|galvanic|scr$).*"
-)
+    "(recording|computer|eyetracker)timestamp", "recording(date|start|duration|software|resolution|monitor)",
+    "recording(fixation|unit|media)", "exportdate", "projectname", "average(calib|valid)", "event(value)?$", "sensor$",
+    "gaze(point|direction|event|origin|[23]d)", "pupil(diameter|position)", "validity(left|right)", "fixationpoint",
+    "eye(position|openness|movement)", "presented(stimulus|media)", "originalmedia", "aoihit", "mouseposition", "gyro",
+    "accelerometer", "magnetometer", "clientarea", "viewport", "fullpage", "(assisted|manually)?mapp(ed|ing)",
+    "(media)?(width|height)(px)?$", "ungrouped", "galvanic", "scr$",
+)  # fmt: skip
 _CLOCKS = ("recordingtimestamp.*", "computertimestamp.*", "eyetrackertimestamp.*")
 
 
@@ -67,7 +69,7 @@ def read(table: Table) -> Iterator[Timeline]:
 
 
 def _rows(table: Table, numbers: Places, texts: Places) -> pl.DataFrame:
-    table.variables = variable_columns(table, _LABS_OWN, numbers, texts, of_samples=True)
+    table.variables = variable_columns(table, f"(?!{'|'.join(_LABS_OWN)}).*", numbers, texts, of_samples=True)
     frame = table.read(numbers, texts)
     if frame.select(pl.col("filter").drop_nulls().n_unique().over("participant", "recording").max()).item() > 1:
         raise InvalidRecording("it has one recording under several fixation filters: export it with one")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from gazeseg.core.aoi_file import box_ring, ellipse_ring, next_number, shape_of_polygons
@@ -15,20 +15,18 @@ from gazeseg.names import listed
 from gazeseg.study.aois.reshape import clicked, halves, part_of, refined, words_for
 from gazeseg.study.options import Added, Edits, Point, Refined
 
-# An AOI that gives up less than this share to an added one has only had its edge trimmed.
-_NOTABLE_LOSS = 0.02
 _POINT = re.compile(r"@\s*(\d+\.?\d*)\s*,\s*(\d+\.?\d*)")
 
 
 @dataclass
 class Edited:
     scene: Scene
-    notes: list[str] = field(default_factory=list)
-    by_number: set[int] = field(default_factory=set)  # the earlier AOIs to which an edit referred so
+    last_number: int  # the highest that any of the stimulus's AOIs ever had
+    by_number: set[int] = field(default_factory=set)  # the AOIs to which an edit referred so
 
 
-def edit_aois(before: Scene, edits: Edits, view: View) -> Edited:
-    editor = _Editor(before, view)
+def edit_aois(before: Scene, last_number: int, edits: Edits, view: View) -> Edited:
+    editor = _Editor(before, last_number, view)
     for added in edits.add:
         editor.add(added)
     for change in edits.refine:
@@ -42,11 +40,10 @@ def edit_aois(before: Scene, edits: Edits, view: View) -> Edited:
     # All are found before any is renamed, so that two names can be swapped.
     names = [(editor.find(reference, "name"), name) for reference, name in edits.name.items()]
     for aoi, name in names:
-        aoi.name = name.strip()
+        aoi.name = name.strip() or None
     for reference, category in edits.category.items():
-        editor.find(reference, "category").category = category.strip()
-    scene, notes = editor.settled()
-    return Edited(scene, notes, editor.by_number & before.objects.keys())
+        editor.find(reference, "category").category = category.strip() or None
+    return Edited(editor.settled(), max(editor.taken), editor.by_number)
 
 
 def check_titles(aois: Sequence[SceneObject]) -> None:
@@ -58,11 +55,12 @@ def check_titles(aois: Sequence[SceneObject]) -> None:
 
 
 class _Editor:
-    def __init__(self, before: Scene, view: View) -> None:
+    def __init__(self, before: Scene, last_number: int, view: View) -> None:
         # The user has seen these masks, so from here on they count as drawn, wherever they came from.
         self._aois = {aoi.id: replace(aoi, source="drawn") for aoi in before.objects.values()}
-        self._view, self._taken = view, set(self._aois)
+        self._view, self.taken = view, {last_number, *self._aois}
         self._added: dict[int, Added] = {}  # until they are settled among the others
+        self._areas_of_parts: dict[int, int] = {}  # before their wholes were refined
         self.by_number: set[int] = set()
 
     def find(self, reference: str, edit: str) -> SceneObject:
@@ -70,6 +68,8 @@ class _Editor:
         if match := _POINT.fullmatch(reference):
             return self._at((float(match[1]), float(match[2])), edit)
         if reference.isdecimal() and int(reference) in self._aois:
+            if any(aoi.name == reference and aoi.id != int(reference) for aoi in self._aois.values()):
+                raise InvalidRequest(f"{edit}: {reference} is one AOI's number and another's name: give a point, @X,Y")
             self.by_number.add(int(reference))
             return self._aois[int(reference)]
         for is_same in (str.__eq__, lambda one, other: one.casefold() == other.casefold()):
@@ -112,6 +112,11 @@ class _Editor:
                 raise InvalidRequest(f"refine: AOI {aoi.title} would take most of AOI {other.title}: merge the two")
             else:
                 other.shape -= contested
+        if aoi.parent and shape.area > max(2 * aoi.shape.area, self._aois[aoi.parent].shape.area / 2):
+            raise InvalidRequest(
+                f"refine: the part {aoi.title} would be most of its whole. Add clicks on what it is not"
+            )
+        self._areas_of_parts = {part.id: part.area for part in self._parts_of(aoi)} | self._areas_of_parts
         aoi.shape = shape
 
     def split(self, first: Point, second: Point) -> None:
@@ -130,7 +135,9 @@ class _Editor:
                 part.parent = half.id
 
     def merge(self, references: Sequence[str]) -> None:
-        kept, *others = self.each_of(references, "merge")
+        group = self.each_of(references, "merge")
+        # A whole takes in its part, whichever was named first.
+        kept, *others = sorted(group, key=lambda aoi: any(whole in group for whole in self._wholes_of(aoi)))
         for other in others:
             del self._aois[other.id]
             kept.shape |= other.shape
@@ -149,28 +156,22 @@ class _Editor:
         for part in self._parts_of(aoi):
             part.parent = aoi.parent
 
-    def settled(self) -> tuple[Scene, list[str]]:
-        """The scene, and a sentence on each AOI that an added one took pixels from.
-
-        The added ones go in last, so that one may take the place of an AOI that is dropped or merged with it.
-        """
+    def settled(self) -> Scene:
+        """The added ones go in last, so that one may take the place of an AOI that is dropped or merged with it."""
         scene = Scene(replace(aoi, parent=None) if aoi.parent in self._added else aoi for aoi in self._kept())
+        for number, area in self._areas_of_parts.items():
+            if (part := scene.objects.get(number)) and part.area < area / 2:
+                raise InvalidRequest(f"refine: it takes away most of the part {part.title}, so drop {number} too")
         areas = {aoi.id: aoi.area for aoi in scene.visible}
         for number in sorted(self._added, key=lambda number: -self._aois[number].shape.area):
             self._put(self._aois[number], self._added[number], scene)
-        self._aois = scene.objects = {number: scene.objects[number] for number in self._aois}
-        self._added, notes = {}, []
         for number, area in areas.items():
-            aoi = self._aois[number]
-            if aoi.area < area / 2:
+            if (aoi := scene.objects[number]).area < area / 2:
                 raise InvalidRequest(
-                    f"add: together they take most of AOI {aoi.title}. To replace it, drop {number} too"
+                    f"add: AOI {aoi.title} would lose most of itself. To replace it, drop {number} too"
                 )
-            if aoi.area < (1 - _NOTABLE_LOSS) * area:
-                notes.append(
-                    f"AOI {aoi.title} keeps {aoi.area:,} of its {area:,} pixels; the rest went to an added AOI"
-                )
-        return scene, notes
+        scene.objects = {number: scene.objects[number] for number in self._aois}
+        return scene
 
     def _kept(self) -> list[SceneObject]:
         return [aoi for aoi in self._aois.values() if aoi.id not in self._added]
@@ -189,29 +190,33 @@ class _Editor:
                 other.parent = aoi.id
         if victim := scene.gutted_by(aoi):
             raise InvalidRequest(
-                f"add: the object at {place} is all or most of AOI {victim.title}. To replace that, "
-                f"drop {victim.id} too; or split it, or draw the part"
+                f"add: what is at {place} is all or most of AOI {victim.title}. To replace that, drop {victim.id} too"
+                + ("; or split it, or add this as a part" if added.clicks else "")
             )
         scene.put(aoi)
         if not aoi.area:
             raise InvalidRequest(f"add: other AOIs already cover the object at {place}")
 
     def _new(self, shape: Mask) -> SceneObject:
-        number = next_number(self._taken)
-        self._taken.add(number)
+        number = next_number(self.taken)
+        self.taken.add(number)
         self._aois[number] = SceneObject(number, shape, "drawn")
         return self._aois[number]
 
     def _parts_of(self, whole: SceneObject) -> list[SceneObject]:
         return [aoi for aoi in self._aois.values() if aoi.parent == whole.id]
 
+    def _wholes_of(self, aoi: SceneObject) -> Iterator[SceneObject]:
+        while aoi.parent:
+            yield (aoi := self._aois[aoi.parent])
+
     def _at(self, point: Point, edit: str) -> SceneObject:
-        """The smallest there. One that the user saw comes before one that these edits add."""
+        """The smallest there. Nobody means to drop what they have just added."""
         self._check_on_image([point], edit)
         holders = [aoi for aoi in self._aois.values() if _holds(aoi.shape, point)]
         if not holders:
             raise InvalidRequest(f"{edit}: there is no AOI at {words_for(point)}")
-        return min(holders, key=lambda aoi: (aoi.id in self._added, aoi.shape.area))
+        return min(holders, key=lambda aoi: (edit == "drop" and aoi.id in self._added, aoi.shape.area))
 
     def _check_on_image(self, points: Iterable[Point], edit: str) -> None:
         width, height = self._view.image.size

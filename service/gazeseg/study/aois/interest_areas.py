@@ -73,4 +73,4 @@ def _area_of(line: str) -> InterestArea:
     if shape != "FREEHAND":
         left, top, right, bottom = ring
         ring = (box_ring if shape == "RECTANGLE" else ellipse_ring)(left, top, right - left, bottom - top)
-    return InterestArea(int(match["id"]), parts[2].strip(' "'), ring)
+    return InterestArea(int(match["id"]), " ".join(parts[2].split()).strip('"'), ring)

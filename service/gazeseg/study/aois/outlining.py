@@ -1,6 +1,6 @@
 """One stimulus's AOIs: given or found, then edited, then widened; and each fixation's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +11,16 @@ from gazeseg.core.scene import Scene
 from gazeseg.core.view import View
 from gazeseg.errors import InvalidRequest
 from gazeseg.images import ImageInfo
+from gazeseg.names import listed
 from gazeseg.study.aois.edits import Edited, check_titles, edit_aois
 from gazeseg.study.aois.given import GivenAois, Labelled
 from gazeseg.study.aois.reshape import with_margin, words_for
 from gazeseg.study.options import Edits, Point
 from gazeseg.study.scanpaths import Scanpath, pooled_points
 from gazeseg.study.stimuli import Stimulus
+
+# An AOI that gives up less than this share to its neighbours has only had its edge trimmed.
+_NOTABLE_LOSS = 0.02
 
 
 @dataclass
@@ -30,13 +34,12 @@ class Analysed:
     scanpaths: list[Scanpath]
     model: str | None  # that labelled the AOIs, now or earlier
     is_edited: bool
-    # Where the model found the AOIs: each one's mask before any edit, and those to which an edit referred by number.
-    found: dict[int, SceneObject] | None
-    by_number: set[int]
+    before: dict[int, SceneObject]  # as they were found or given
+    by_number: set[int]  # those to which an edit referred so, where the model found them just now
+    last_number: int
 
     def anchors(self) -> dict[int, Point]:
-        """A point in each AOI that the model found."""
-        return {number: aoi.mask.inner_point() for number, aoi in (self.found or {}).items()}
+        return {number: aoi.mask.inner_point() for number, aoi in self.before.items() if aoi.area}
 
 
 def outline(
@@ -52,22 +55,13 @@ def outline(
     labelled = given.aois_of(stimulus, scanpaths) if is_given else _found(view, scanpaths)
     before = labelled.scene
     try:
-        edited = edit_aois(before, edits, view) if edits.has_edits else Edited(before)
+        last_number = max([labelled.last_number, *before.objects])
+        edited = edit_aois(before, last_number, edits, view) if edits.has_edits else Edited(before, last_number)
         check_titles(edited.scene.visible)
     except InvalidRequest as error:
         raise InvalidRequest(f"{stimulus.name}: {error}") from None
-    scene, own_notes = edited.scene, edited.notes
-    own_notes += [f"{problem}, and is left out" for problem in empty_aois(scene)]
-    if not scene.objects:
-        own_notes.append("it has no AOIs")
-    if edited.by_number and not is_given:
-        points = (
-            f"@{words_for(before.objects[number].mask.inner_point())} for {number}"
-            for number in sorted(edited.by_number)
-        )
-        own_notes.append(
-            f"numbers can change with the settings or the data, so pass `aois`, or edit by a point: {', '.join(points)}"
-        )
+    scene, by_number = edited.scene, set() if is_given else edited.by_number
+    own_notes = [*_notes_on_lost_pixels(scene), *_notes_on_numbers(by_number, before)]
     notes += [f"{stimulus.name}: {note}" for note in own_notes]
     measured = with_margin(scene, margin_deg * view.scale.pixels_per_degree) if margin_deg else scene
     _assign(scanpaths, measured, margin_deg)
@@ -79,9 +73,41 @@ def outline(
         scanpaths,
         labelled.model,
         labelled.is_edited or edits.has_edits,
-        None if is_given else before.objects,
-        set() if is_given else edited.by_number,
+        before.objects,
+        by_number,
+        edited.last_number,
     )
+
+
+def _notes_on_lost_pixels(scene: Scene) -> Iterator[str]:
+    yield from (f"{problem}, and is left out" for problem in empty_aois(scene))
+    if not scene.objects:
+        yield "it has no AOIs"
+    losses = []
+    for aoi in scene.visible:
+        area = (aoi.shape & scene.objects[aoi.parent].mask if aoi.parent else aoi.shape).area
+        if aoi.area < (1 - _NOTABLE_LOSS) * area:
+            losses.append(f"AOI {aoi.title} keeps {aoi.area:,} of its {area:,} pixels")
+    if losses:
+        yield f"an overlap goes to the smaller or earlier AOI, so {listed(losses, 5)}"
+
+
+def _notes_on_numbers(by_number: set[int], before: Scene) -> Iterator[str]:
+    if not by_number:
+        return
+    found = before.objects
+    ways = [
+        f"@{words_for(found[number].mask.inner_point())} for {number}" if number in found else f"a name for {number}"
+        for number in sorted(by_number)
+    ]
+    yield f"numbers can change with the settings or the data, so pass `aois`, or use {', '.join(ways)}"
+
+
+def unify_categories(analysed: Sequence[Analysed]) -> None:
+    """Those that differ only in letter case get their first spelling."""
+    spellings: dict[str, str] = {}
+    for aoi in (aoi for each in analysed for aoi in (*each.outlines, *each.aois) if aoi.category):
+        aoi.category = aoi.category and spellings.setdefault(aoi.category.casefold(), aoi.category)
 
 
 def _found(view: View, scanpaths: Sequence[Scanpath]) -> Labelled:

@@ -13,13 +13,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from gazeseg.study.figures.style import COLOURS, DASHES, GREY, MARKERS, WIDTH_IN, colour_of, new_chart, short
+from gazeseg.study.figures.style import COLOURS, DASHES, GREY, MARKERS, WIDTH_IN, all_short, colour_of, new_chart, short
 from gazeseg.study.tables.summaries import GROUP, WHOLE_TRIAL, participant_means, with_intervals
 
 MOST_SERIES = len(COLOURS)
 MOST_CATEGORIES = 15
 _NAMED_ROWS = 60
-_ROW_IN, _KEY_ROW_IN, _KEY_COLUMNS = 0.15, 0.19, 4
+_LONGEST_NAME = 24
+_ROW_IN, _KEY_ROW_IN, _LETTER_IN = 0.15, 0.19, 0.075
 _RIGHT_IN = 0.25
 _MEASURES = {
     "dwell_share": "Dwell, share of the time",
@@ -34,9 +35,8 @@ def scarf_chart(
     """A row for each trial, on which each visit is a bar, and a visit to a part a narrower one."""
     trials = trials.sort(GROUP, "participant", "trial_order").with_row_index("row")
     colours = {key: COLOURS[place] if place < MOST_SERIES else GREY for place, key in enumerate(aois["aoi_key"])}
-    key: list[Artist] = [
-        Patch(color=colour, label=short(name, 18)) for colour, name in zip(COLOURS, aois["label"], strict=False)
-    ]
+    names = all_short(aois["label"][:MOST_SERIES], _LONGEST_NAME)
+    key: list[Artist] = [Patch(color=COLOURS[at], label=name) for at, name in enumerate(names)]
     if len(aois) > MOST_SERIES:
         key.append(Patch(color=GREY, label="other AOIs"))
     key.append(Patch(facecolor="#f1f1f1", edgecolor=GREY, label="no AOI"))
@@ -68,7 +68,7 @@ def scarf_chart(
             axes.text(
                 1.01,
                 (first + last + 1) / 2,
-                short(groups[group], 12),
+                all_short(groups, 12)[group],
                 va="center",
                 transform=axes.get_yaxis_transform(),
             )
@@ -81,8 +81,8 @@ def time_chart(bins: pl.DataFrame, groups: Sequence[str], bin_ms: float, title: 
     keys = ("category", GROUP, "period")
     means = with_intervals(participant_means(bins, keys, ["dwell_share"]), keys, ["dwell_share"]).sort("period")
     has_groups = len(groups) > 1
-    lines = groups[:MOST_SERIES] if has_groups else categories
-    key = [Line2D([], [], color=colour_of(at), ls=DASHES[at], label=short(name, 18)) for at, name in enumerate(lines)]
+    lines = all_short(groups[:MOST_SERIES] if has_groups else categories, _LONGEST_NAME)
+    key = [Line2D([], [], color=colour_of(at), ls=DASHES[at], label=name) for at, name in enumerate(lines)]
     count = len(categories) if has_groups else 1
     figure, panels = _panels(title, key, count, min(count, 2), 1.3 if count > 1 else 2.4, left_in=0.75)
     for (category, group), own in means.drop_nulls("mean_dwell_share").group_by("category", GROUP, maintain_order=True):
@@ -99,7 +99,7 @@ def time_chart(bins: pl.DataFrame, groups: Sequence[str], bin_ms: float, title: 
     for place, axes in enumerate(panels):
         axes.set(xlim=(0, bins["to_ms"].max()), ylim=(0, min(top, 1.02)))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.set_title(short(categories[place]) if has_groups else "", loc="left")
+        axes.set_title(all_short(categories, 32)[place] if has_groups else "", loc="left")
         if place % min(count, 2) == 0:
             axes.set_ylabel("Dwell, share of bin")
         if place >= count - 2:
@@ -111,18 +111,16 @@ def measures_chart(compared: pl.DataFrame, groups: Sequence[str], title: str, by
     """A panel for each measure of the whole trial or, `by_window`, for each window's dwell."""
     categories = _most_dwelt_on(compared.filter(pl.col("window") == WHOLE_TRIAL), MOST_CATEGORIES)
     windows = [name for name in compared["window"].unique(maintain_order=True) if name != WHOLE_TRIAL]
-    shown = (
-        [(name, "dwell_share") for name in windows[:9]] if by_window else [(WHOLE_TRIAL, name) for name in _MEASURES]
-    )
+    shown = [(WHOLE_TRIAL, name) for name in _MEASURES if compared[name].is_not_null().any()]
+    if by_window:
+        shown = [(name, "dwell_share") for name in windows[:9]]
     keys, groups = ("category", "window", GROUP), groups[:MOST_SERIES]
     people = participant_means(compared.filter(pl.col("category").is_in(categories)), keys, list(_MEASURES))
     means = with_intervals(people, keys, list(_MEASURES))
-    key = [
-        Line2D([], [], color=colour_of(at), marker=MARKERS[at], label=short(name, 18)) for at, name in enumerate(groups)
-    ]
-    labels = [short(name, 22) for name in categories]
+    names, labels = all_short(groups, _LONGEST_NAME), all_short(categories, _LONGEST_NAME)
+    key = [Line2D([], [], color=colour_of(at), marker=MARKERS[at], label=name) for at, name in enumerate(names)]
     height_in = max(len(categories) * (0.12 + 0.14 * len(groups)), 0.6)
-    left_in = 0.25 + 0.075 * max(map(len, labels))
+    left_in = 0.25 + _LETTER_IN * max(map(len, labels))
     columns = min(len(shown), 3)
     figure, panels = _panels(title, key if len(groups) > 1 else [], len(shown), columns, height_in, left_in, gap_in=0.3)
     for place, (axes, (window, measure)) in enumerate(zip(panels, shown, strict=True)):
@@ -152,7 +150,7 @@ def measures_chart(compared: pl.DataFrame, groups: Sequence[str], title: str, by
         )
         axes.set_yticks(range(len(categories)), labels if place % columns == 0 else [""] * len(labels))
         axes.set(xlabel=_MEASURES[measure], title=short(window, 22) if by_window else "")
-        axes.locator_params("x", nbins=4)
+        axes.locator_params("x", nbins=4 if left_in < 1.2 else 2)
         axes.grid(axis="x", color="#e6e6e6")
         if measure == "dwell_share":
             axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -170,7 +168,9 @@ def _panels(
     gap_in: float = 0.55,
 ) -> tuple[Figure, list[Axes]]:
     """A title, a key, and a grid of panels. They are placed by hand, as matplotlib's own layout is slow."""
-    head_in = 0.3 + _KEY_ROW_IN * math.ceil(len(key) / _KEY_COLUMNS)
+    longest = max((len(str(entry.get_label())) for entry in key), default=0)
+    key_columns = min(int(WIDTH_IN / (0.55 + _LETTER_IN * longest)), 5)
+    head_in = 0.3 + _KEY_ROW_IN * math.ceil(len(key) / key_columns)
     above_in, below_in = (0.25 if count > 1 else 0.08), 0.48
     total_in = head_in + math.ceil(count / columns) * (above_in + height_in + below_in)
     width_in = (WIDTH_IN - left_in - right_in - gap_in * (columns - 1)) / columns
@@ -179,7 +179,7 @@ def _panels(
     if key:
         corner = (0.005, 1 - 0.24 / total_in)
         figure.legend(
-            handles=key, loc="upper left", bbox_to_anchor=corner, ncols=_KEY_COLUMNS, borderaxespad=0, columnspacing=1
+            handles=key, loc="upper left", bbox_to_anchor=corner, ncols=key_columns, borderaxespad=0, columnspacing=1
         )
     panels = []
     for place in range(count):

@@ -13,7 +13,7 @@ from gazeseg.names import file_stems
 from gazeseg.study.aois.outlining import Analysed
 from gazeseg.study.figures import charts, pictures
 from gazeseg.study.figures.sheet import drawn_size
-from gazeseg.study.figures.style import Drawn, chart_files, drawing, short
+from gazeseg.study.figures.style import Drawn, all_short, chart_files, drawing, short
 from gazeseg.study.scanpaths import Scanpath
 from gazeseg.study.tables.building import Measured
 from gazeseg.study.tables.summaries import GROUP, WHOLE_TRIAL
@@ -46,7 +46,8 @@ def stimulus_figures(
 ) -> Iterator[list[Drawn]]:
     """For each stimulus in turn."""
     looks = measured.looks
-    over_time = measured.aois_over_time if len(analysed) > 1 else None
+    # With one stimulus and no categories, the study's own time course is of its AOIs.
+    over_time = measured.aois_over_time if len(analysed) > 1 or "categories" in measured.tables else None
     bins = {} if over_time is None else over_time.partition_by("stimulus_key", as_dict=True)
     for key, (each, stem) in enumerate(
         zip(analysed, file_stems([each.stimulus.name for each in analysed]), strict=True)
@@ -83,8 +84,9 @@ def _gaze_on(faded: Image.Image, each: Analysed, stem: str, by_group: dict[str, 
     heats = {group: pictures.heat_of(own, size) for group, own in by_group.items()}
     highest = max(float(heat.density.max()) for heat in heats.values())
     maps, paths = [], []
-    for (group, own), tail in zip(by_group.items(), file_stems([f"{group}.x" for group in by_group]), strict=True):
-        tail, about = (f"-{tail}", f"{short(name, 30)}, {short(group, 20)}") if group else ("", short(name, 50))
+    tails, words = file_stems([f"{group}.x" for group in by_group]), all_short(by_group, 20)
+    for (group, own), tail, word in zip(by_group.items(), tails, words, strict=True):
+        tail, about = (f"-{tail}", f"{short(name, 30)}, {word}") if group else ("", short(name, 50))
         sheet = pictures.heat_sheet(faded, size, heats[group], highest, f"Heat map of {about}")
         maps.append(sheet.files(f"{stem}/heatmap{tail}", name, "Fixation time, spread by a Gaussian of 1°."))
         sheet = pictures.scanpath_sheet(faded, size, own, f"Scanpaths on {about}")

@@ -16,6 +16,7 @@ from matplotlib.text import Text
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from gazeseg.core.objects import SceneObject
 from gazeseg.gaze.density import summed_density
 from gazeseg.gaze.frames import Size
 from gazeseg.masks.formats import polygons_of
@@ -24,7 +25,7 @@ from gazeseg.names import counted
 from gazeseg.study.aois.outlining import Analysed
 from gazeseg.study.figures.labels import place_labels
 from gazeseg.study.figures.sheet import Sheet
-from gazeseg.study.figures.style import COLOURS, DASHES, FONT_PT, colour_of, short
+from gazeseg.study.figures.style import COLOURS, DASHES, FONT_PT, can_be_drawn, colour_of, short
 from gazeseg.study.scanpaths import Scanpath, pooled_points, typical_scale
 
 SCANPATHS_DRAWN = 6
@@ -51,7 +52,7 @@ def aoi_sheet(picture: Image.Image, each: Analysed) -> Sheet:
     named = each.aois[:_MOST_LABELS]
     # A whole's name must not stand on one of its parts.
     masks = [_without(aoi.mask, [part.mask for part in named if part.parent == aoi.id]) for aoi in named]
-    texts = [short(aoi.title if aoi.name or not aoi.category else f"{aoi.id} {aoi.category}") for aoi in named]
+    texts = list(map(_label_of, named))
     labels = place_labels(masks, texts, FONT_PT / sheet.points_per_pixel, each.image.size)
     for place, (text, label) in enumerate(zip(texts, labels, strict=True)):
         if label is None:
@@ -65,6 +66,14 @@ def aoi_sheet(picture: Image.Image, each: Analysed) -> Sheet:
         box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour_of(place), "linewidth": 1.3}
         sheet.add(Text(*label.centre, text, ha="center", va="center", bbox=box, transform=sheet.transform, zorder=5))
     return sheet
+
+
+def _label_of(aoi: SceneObject) -> str:
+    """With its number, unless its name says it all."""
+    words = aoi.name or aoi.category or ""
+    if not can_be_drawn(words):
+        return str(aoi.id)
+    return words if short(words) == aoi.name else f"{aoi.id} {short(words)}".strip()
 
 
 def heat_of(scanpaths: Sequence[Scanpath], image: Size) -> Heat:

@@ -3,15 +3,17 @@
 import io
 import threading
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import findfont, fontManager, get_font
 from PIL import Image
 
 # Okabe and Ito's palette, with yellow last since it is faint on white.
@@ -68,8 +70,26 @@ def colour_of(place: int) -> str:
 
 
 def short(text: str, most: int = _LONGEST_LABEL) -> str:
+    """Cut in the middle, since like names often differ only at their ends."""
     text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"
+
+
+def all_short(texts: Iterable[str], most: int) -> list[str]:
+    """Still all different: where that takes it, only what differs is kept."""
+    texts = list(texts)
+    labels = [short(text, most) for text in texts]
+    for label in [label for label, count in Counter(labels).items() if count > 1]:
+        places = [place for place, each in enumerate(labels) if each == label]
+        letters = zip(*(texts[place] for place in places), strict=False)
+        same = len(list(takewhile(lambda each: len(set(each)) == 1, letters)))
+        for place in places:
+            labels[place] = f"{label[:4]}…{texts[place][max(same - 3, 0) :][: most - 5]}"
+    return labels
+
+
+def can_be_drawn(text: str) -> bool:
+    return set(map(ord, text)) <= _characters()
 
 
 def new_chart(height_in: float) -> Figure:
@@ -104,3 +124,8 @@ def chart_files(figure: Figure, name: str, stimulus: str | None, caption: str) -
 def _fonts() -> list[str]:
     installed = {font.name for font in fontManager.ttflist}
     return ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
+
+
+@cache
+def _characters() -> set[int]:
+    return {code for name in _fonts() for code in get_font(findfont(name)).get_charmap()}

@@ -184,9 +184,8 @@ def _trials(looks: Looks, whole: pl.DataFrame) -> pl.DataFrame:
 
 def _with_variables(frame: pl.DataFrame, columns: Sequence[str], looks: Looks, by: list[str]) -> pl.DataFrame:
     """A row of several trials gets the variables that are the same in all of them, in every row."""
-    variables = looks.variables.with_columns(
-        looks.trials[name] for name in by if name in looks.trials and name not in columns
-    )
+    of_trials = [looks.trials[name] for name in by if name in looks.trials and name not in columns]
+    variables = pl.DataFrame([*looks.variables, *of_trials])
     if not variables.width:
         return frame.select(columns)
     if "trial_key" in frame:

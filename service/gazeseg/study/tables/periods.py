@@ -5,19 +5,23 @@ A frame of periods has `trial_key`, `period`, `from_ms` and `to_ms`. Those times
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from gazeseg.errors import InvalidRequest
-from gazeseg.names import counted
+from gazeseg.names import counted, listed
 from gazeseg.recordings.messages import message_pattern
 from gazeseg.recordings.timeline import Trial
+from gazeseg.recordings.units import MS_PER_UNIT, unit_in
 from gazeseg.study.options import StudyOptions
 from gazeseg.study.tables.looks import Looks
-from gazeseg.study.variables import Variables, value_of
+from gazeseg.study.tables.summaries import WHOLE_TRIAL
+from gazeseg.study.variables import Variables, number_in, value_of
 
 _NUMBER = r"\d+\.?\d*|\.\d+"
+_SHORTEST_WINDOW_MS = 20
+_MOST_SECONDS = 100
 # From a trial, and the time from which to look, to ms from the onset.
 Moment = Callable[[Trial, float], float | None]
 
@@ -31,11 +35,9 @@ def windows_of(looks: Looks, options: StudyOptions, variables: Variables, notes:
     texts = {message.text for scanpath in looks.scanpaths for message in scanpath.trial.showing.messages}
     rows: list[tuple[int, int, str, float | None, float | None]] = []
     for period, (name, (start, end)) in enumerate(options.window.items()):
-        if all(re.fullmatch(_NUMBER, text) for text in (start, end)) and float(start) >= float(end):
-            raise InvalidRequest(f"window: {name} must end after it starts")
-        begins, ends = (
-            _moment(text.strip(), default, texts, variables) for text, default in ((start, 0), (end, math.inf))
-        )
+        _check_window(name, start.strip() or "0", end.strip())
+        begins = _moment(start.strip(), 0, texts, variables, notes)
+        ends = _moment(end.strip(), math.inf, texts, variables, notes)
         unplaced = 0
         for key, scanpath in enumerate(looks.scanpaths):
             from_ms = begins(scanpath.trial, -math.inf)
@@ -93,8 +95,23 @@ def _check_timed(looks: Looks, option: str, notes: list[str]) -> None:
         notes.append(f"there are no start times, and so no measures by window or bin, in {counted(untimed, 'trial')}")
 
 
-def _moment(text: str, default: float, messages: set[str], variables: Variables) -> Moment:
+def _check_window(name: str, start: str, end: str) -> None:
+    if name.casefold() == WHOLE_TRIAL:
+        raise InvalidRequest(f"window: the whole trial is measured anyway, so give {name!r} another name")
+    from_ms, to_ms = number_in(start), number_in(end)
+    if from_ms is not None and from_ms < 0:
+        raise InvalidRequest(f"window: {name} cannot begin before the onset. For an earlier one, pass `onset_message`")
+    if from_ms is not None and to_ms is not None and to_ms - from_ms < _SHORTEST_WINDOW_MS:
+        raise InvalidRequest(
+            f"window: {name} must end after it starts, by {_SHORTEST_WINDOW_MS} ms or more. Times are in ms, and a "
+            "message that is a number is written as 101+0"
+        )
+
+
+def _moment(text: str, default: float, messages: set[str], variables: Variables, notes: list[str]) -> Moment:
     if not text or re.fullmatch(_NUMBER, text):
+        if text in messages:
+            notes.append(f"in a window, {text} is taken for ms. For the message, write {text}+0")
         time_ms = float(text) if text else default
         return lambda trial, since_ms: time_ms
     name, shift_ms = text, 0.0
@@ -102,12 +119,15 @@ def _moment(text: str, default: float, messages: set[str], variables: Variables)
         name, shift_ms = match[1], float(match[2])
     is_message = any(message.casefold() == name.casefold() for message in messages)
     if variables.is_known(name) and not is_message:
-        return _by_variable(variables.column_for(name, "window"), shift_ms)
-    if re.fullmatch(r"[-\d.,\s]*(m?s)?", name) or (pattern := message_pattern(name, messages)) is None:
+        return _by_variable(variables.column_for(name, "window"), variables.trials, shift_ms)
+    is_like_a_time = re.fullmatch(r"[-\d.,\s]*(m?s)?", name) and not is_message
+    if is_like_a_time or (pattern := message_pattern(name, messages)) is None:
         raise InvalidRequest(
             f"window: {text} is no number of ms from the onset, and no trial has such a message or variable. "
             "`gazeseg inspect` lists them"
         )
+    if len(fitting := sorted(filter(pattern.search, messages))) > 1:
+        notes.append(f"in a window, {name} stands for any of the messages {listed(fitting, 8)}")
 
     def by_message(trial: Trial, since_ms: float) -> float | None:
         times = (
@@ -122,9 +142,20 @@ def _moment(text: str, default: float, messages: set[str], variables: Variables)
     return by_message
 
 
-def _by_variable(column: str, shift_ms: float) -> Moment:
+def _by_variable(column: str, trials: Sequence[Trial], shift_ms: float) -> Moment:
+    """A word in place of a time, such as `timeout`, leaves that trial without the window."""
+    values, unit = {value_of(trial, column) or "" for trial in trials}, unit_in(column)
+    if doubtful := sorted(value for value in values if re.fullmatch(r"\d+,\d+", value)):
+        raise InvalidRequest(f"window: the comma in {column}={doubtful[0]} could mean decimals or thousands")
+    times_ms = {
+        value: number * MS_PER_UNIT[unit or "ms"] for value in values if (number := number_in(value)) is not None
+    }
+    if unit is None and times_ms and max(times_ms.values()) < _MOST_SECONDS:
+        raise InvalidRequest(f"window: {column} seems to be in seconds. Say so in its name, as in {column}_s")
+
     def by_variable(trial: Trial, since_ms: float) -> float | None:
-        value = value_of(trial, column) or ""
-        return float(value) + shift_ms if re.fullmatch(_NUMBER, value) else None
+        time_ms = times_ms.get(value_of(trial, column) or "")
+        # Experiments write a negative time where there was no response.
+        return None if time_ms is None or time_ms < 0 else time_ms + shift_ms
 
     return by_variable

@@ -66,7 +66,8 @@ def across_stimuli(categories: pl.DataFrame, names: Sequence[str]) -> pl.DataFra
     counts = categories.group_by(keys).agg(
         trial_keys=pl.col("trial_key"),
         stimuli=pl.col("stimulus").n_unique(),
-        participants=pl.col("participant").n_unique(),
+        participants=pl.col("participant").filter(pl.col("fixation_count").is_not_null()).n_unique(),
+        participants_who_looked=pl.col("participant").filter(pl.col("total_fixation_ms") > 0).n_unique(),
         trials=pl.col("fixation_count").count(),
         period=pl.col("period").first(),
     )
