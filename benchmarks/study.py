@@ -21,20 +21,21 @@ from gazeseg_export.datasets.scene import Split
 
 
 def write_osie(osie: Osie, split: Split, path: Path, copies: int = 1) -> None:
-    """Further copies of the viewers look a little elsewhere."""
+    """Further copies of the viewers look a little elsewhere. The groups, and the saccades' 35 ms, are made up."""
     recordings = loadmat(osie.root / "fixations.mat", squeeze_me=True, struct_as_record=False)["fixations"]
     random = np.random.default_rng(0)
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["participant", "stimulus", "duration_ms", "x", "y"])
+        writer.writerow(["participant", "group", "stimulus", "start_ms", "duration_ms", "x", "y"])
         for copy in range(copies):
             for image, subject in osie.pairs(split):
                 points = osie.fixations(image, subject)
                 points += random.normal(0, 10 * (copy > 0), points.shape)
                 durations = np.atleast_1d(recordings[image - 1001].subjects[subject - SUBJECTS[0]].fix_duration)
+                starts = np.cumsum([0, *durations[:-1] + 35])
                 writer.writerows(
-                    (f"{copy}-{subject}", f"{image}.jpg", ms, *point)
-                    for ms, point in zip(durations, points, strict=True)
+                    (f"{copy}-{subject}", subject % 2, f"{image}.jpg", start, ms, *point)
+                    for start, ms, point in zip(starts, durations, points, strict=True)
                 )
 
 
@@ -104,22 +105,26 @@ def write_tobii(path: Path, megabytes: int) -> None:
 def main(data: Data) -> None:
     osie, images = Osie(data / "osie"), data / "osie/JPEGimages"
     with tempfile.TemporaryDirectory() as scratch:
-        folder, flags = Path(scratch), ("--pixels-per-degree", str(PIXELS_PER_DEGREE))
-        table("`gazeseg analyze`", "Fixations", "Seconds", "Peak MB")
-        for copies in (1, 10) if data.split == "test" else (1,):
+        folder, scale = Path(scratch), ("--pixels-per-degree", str(PIXELS_PER_DEGREE))
+
+        def on_osie(title: str, out: str, *flags: str, copies: int = 1) -> None:
             write_osie(osie, data.split, folder / "osie.csv", copies)
-            analyze(
-                f"OSIE's {len(IMAGES[data.split])} images, {15 * copies} viewers",
-                folder / "osie.csv",
-                images,
-                folder / str(copies),
-                *flags,
-            )
+            analyze(title, folder / "osie.csv", images, folder / out, *scale, *flags)
+
+        table("`gazeseg analyze --no-figures`", "Fixations", "Seconds", "Peak MB")
+        on_osie(f"OSIE's {len(IMAGES[data.split])} images, 15 viewers", "1", "--no-figures")
+        given = ("--aois", str(folder / "1/aois.json"))
+        on_osie("The same with `--aois`", "exact", *given, "--no-figures", "--accuracy-deg", "0")
         if data.split == "test":
+            on_osie("With `--aois`, 150 viewers", "10", *given, "--no-figures", copies=10)
+            on_osie("With `--aois`, 1,500 viewers", "100", *given, "--no-figures", copies=100)
+            periods = ("--by", "group", "--window", "first=0:1000", "rest=1000:", "--bin-ms", "100")
+            title = "With `--aois`, 150 viewers, two groups, two windows and 100 ms bins"
+            on_osie(title, "periods", *given, *periods, "--no-figures", copies=10)
             write_tobii(folder / "tobii.tsv", 1000)
-            analyze("A made-up Tobii export of 1 GB", folder / "tobii.tsv", PHOTO, folder / "tobii")
-        write_osie(osie, data.split, folder / "osie.csv")
-        exact = ("--aois", str(folder / "1/aois.json"), "--accuracy-deg", "0")
-        analyze("The first again, on its own AOIs", folder / "osie.csv", images, folder / "exact", *flags, *exact)
+            analyze("A made-up Tobii export of 1 GB", folder / "tobii.tsv", PHOTO, folder / "tobii", "--no-figures")
+            table("With figures and `--aois`", "Fixations", "Seconds", "Peak MB")
+            on_osie("15 viewers: four figures an image", "figures", *given)
+            on_osie("With the groups, windows and bins: seven an image", "all", *given, *periods)
         score("Allowing 0.5°, the default", osie, data.split, folder / "1")
         score("With `--accuracy-deg 0`", osie, data.split, folder / "exact")

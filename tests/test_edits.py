@@ -3,11 +3,18 @@
 import json
 import math
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import ndimage
 
-from gazeseg import GazesegError
+from gazeseg import GazesegError, Mask, SceneObject
 from gazeseg.core.aoi_file import AoiFile
+from gazeseg.core.scene import Scene
 from gazeseg.study.analysis import analyze
+from gazeseg.study.aois.reshape import with_margin
 from helpers import BACKDROP, FACE, HELMET, PHOTO, ROOT, SHUTTLE, SUIT, aoi_file, iou
 from studies import cells
 from test_cli import gazeseg
@@ -85,6 +92,17 @@ def test_a_margin_meets_its_neighbours_halfway_and_is_applied_once(lab, tmp_path
     gaze, image = lab.write(LOOK.format(82, 120)), lab.stimuli / "cat.png"
     assert masks_of(analyze(gaze, image, **options)) == masks_of(results)
     assert masks_of(analyze(gaze, image, margin_deg=0, **options))[1].area == 2500
+
+
+@given(arrays(np.uint8, (7, 9), elements=st.sampled_from([0, 0, 0, 1, 2])), st.sampled_from([0.5, 1, 1.5, 3]))
+def test_a_margin_gives_each_pixel_to_an_aoi_that_is_nearest(labels, margin_px):
+    aois = [SceneObject(number, Mask.from_array(labels == number), "drawn") for number in (1, 2) if number in labels]
+    nearest = ndimage.distance_transform_edt(labels == 0)
+    widened = with_margin(Scene(aois), margin_px).visible
+    assert sum(aoi.area for aoi in widened) == ((nearest <= margin_px).sum() if aois else 0)
+    for aoi in widened:
+        pixels = aoi.mask.to_array()
+        assert np.array_equal(ndimage.distance_transform_edt(labels != aoi.id)[pixels], nearest[pixels])
 
 
 def test_an_edit_never_moves_onto_another_object(run, tmp_path):

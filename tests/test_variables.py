@@ -45,7 +45,9 @@ def test_a_value_is_one_however_it_was_typed(lab):
 
 
 def test_a_variable_never_replaces_a_measure(lab):
-    results = lab.analyse(exports.table([*HEADER, "category", "visits"], [("A", "cat", 0, 200, 9, 9, "sad", 7)]))
+    results = lab.analyse(
+        exports.table([*HEADER, "category", "visits", "^a.*$"], [("A", "cat", 0, 200, 9, 9, "sad", 7, 1)])
+    )
     assert cells(results, "metrics", "visits", "trial_visits", "trial_category") == [(1, "7", "sad")]
 
 
@@ -58,9 +60,11 @@ def test_trackers_variables_are_kept(lab):
     (trial,) = lab.analyse(text).tables["trials"]
     assert trial["Gaze cue"] == "left" and "Pupil diameter left" not in trial
     files, options = exports.jspsych_json(recording)
-    trials = [each | {"load": 2, "ip": "192.0.2.1"} for each in json.loads(*files.values())]
+    trials = [
+        each | {"load": 2, "from": "192.0.2.1", "contact": "a@example.org"} for each in json.loads(*files.values())
+    ]
     (trial,) = lab.analyse(json.dumps(trials), **options).tables["trials"]
-    assert trial["load"] == "2" and "ip" not in trial
+    assert trial["load"] == "2" and not {"from", "contact"} & trial.keys()
 
 
 @pytest.mark.parametrize(
@@ -115,8 +119,10 @@ def test_trials_are_left_out_by_their_lost_samples(lab):
         for n in range(100)
     ]
     rows += [("C", "cat", 4 * n, 50, 50) for n in range(100) if not 20 <= n < 60]
-    results = lab.analyse(exports.table(["participant", "stimulus", "time_ms", "x", "y"], rows), max_lost_percent=25)
-    assert cells(results, "excluded", "participant", "lost_samples_percent") == [("B", 30), ("C", 40)]
+    rows += [("D", "cat", 4 * n, 50, 50) for n in range(50)]
+    text = exports.table(["participant", "stimulus", "time_ms", "x", "y"], rows)
+    results = lab.analyse(text, max_lost_percent=25, shown_ms=400)
+    assert cells(results, "excluded", "participant", "lost_samples_percent") == [("B", 30), ("C", 40), ("D", 50)]
     with pytest.raises(GazesegError, match="no samples"):
         lab.analyse(PEOPLE, max_lost_percent=25)
 
@@ -126,6 +132,8 @@ def test_a_log_is_joined_to_the_trials_that_it_is_about(lab):
         return cells(lab.analyse(gaze, variables=lab.write(log) / "p01"), "trials", "answer", participant="P01")
 
     assert joined(PEOPLE, "trial_order,answer\n1,a\n2,b\n") == ["a", "b"]
+    with pytest.raises(GazesegError, match="3 rows for P01, whose recordings have 2 trials"):
+        joined(PEOPLE, "trial_order,answer\n1,a\n2,b\n3,c\n")
     assert joined(PEOPLE, "trial,image,answer\n1,dog,b\n2,cat,a\n") == ["a", "b"]
     shown = [("cat", 1, 1), ("dog", 2, 1), ("cat", 1, 2)]
     rows = [("P01", image, ms, 200, 9, block, trial, block) for image, trial, block in shown for ms in (0, 300, 600)]

@@ -114,9 +114,10 @@ class Mask:
         return shared / max(self.area + other.area - shared, 1)
 
     def inner_point(self) -> tuple[float, float]:
-        """The middle of its longest run. The mask must not be empty."""
+        """The middle of the midmost of its longest runs. The mask must not be empty."""
         starts, ends = self.edges[::2], self.edges[1::2]
-        longest = (ends - starts).argmax()
+        long = np.flatnonzero(ends - starts >= 0.9 * (ends - starts).max())
+        longest = long[len(long) // 2]
         first_x, first_y = divmod(int(starts[longest]), self.height)
         last_x, last_y = divmod(int(ends[longest]) - 1, self.height)
         if last_x - first_x > 1:  # it fills whole columns
@@ -187,12 +188,15 @@ def label_map(masks: Mapping[int, Mask], width: int, height: int) -> NDArray[Any
     return steps[:-1].cumsum(dtype=steps.dtype).reshape(width, height).T
 
 
-def masks_in(labels: NDArray[Any]) -> dict[int, Mask]:
-    """The opposite of `label_map`."""
-    height, width = labels.shape
-    down_columns = labels.ravel("F")
+def masks_in(labels: NDArray[Any], left: int, top: int, width: int, height: int) -> dict[int, Mask]:
+    """The opposite of `label_map`, for the labels of a rectangle that lies at `left` and `top` in the image."""
+    # With an empty row below, no run goes on into the next column.
+    down_columns = np.pad(labels, ((0, 1), (0, 0))).ravel("F")
     starts = np.flatnonzero(np.diff(down_columns, prepend=-1))
-    runs, numbers = np.column_stack([starts, np.r_[starts[1:], labels.size]]), down_columns[starts]
+    xs, ys = np.divmod(np.column_stack([starts, np.r_[starts[1:], down_columns.size]]), len(labels) + 1)
+    runs, numbers = (xs + left) * height + ys + top, down_columns[starts]
     return {
-        int(number): Mask(width, height, runs[numbers == number].ravel()) for number in np.unique(numbers) if number
+        int(number): Mask.from_flips(runs[numbers == number].ravel(), width, height)
+        for number in np.unique(numbers)
+        if number
     }

@@ -114,6 +114,8 @@ def _take(timelines: Iterator[Timeline], reading: Reading) -> None:
         has_gaze = has_gaze or timeline.fixations is not None or timeline.samples is not None
         reading.participants.add(timeline.participant or "")
         file.check_size("fixations", reading.fixations + (0 if timeline.fixations is None else len(timeline.fixations)))
+        if options.shown_ms and timeline.fixations is not None and np.isnan(timeline.fixations["start_ms"]).any():
+            reading.note("with no start times, `shown_ms` cannot cut off later fixations")
         for showing in timeline.showings:
             if options.shown_ms:
                 showing.end_ms = min(showing.end_ms, showing.onset_ms + options.shown_ms)

@@ -100,7 +100,7 @@ def cut(timeline: Timeline, file: str, format: str) -> Iterator[Trial]:
         if samples is not None and times is not None:
             first, onset, end = np.searchsorted(times, [_listed_from(showing), showing.onset_ms, showing.end_ms])
             own_samples = _as_if_still(samples[first:end], showing)
-            lost_share = _lost_share(samples[onset:end]) if end > onset else 1
+            lost_share = _lost_share(samples[onset:end], showing) if end > onset else 1
         yield Trial(
             participant=timeline.participant or "",
             name=showing.trial,
@@ -119,10 +119,11 @@ def cut(timeline: Timeline, file: str, format: str) -> Iterator[Trial]:
         )
 
 
-def _lost_share(samples: Rows) -> float:
+def _lost_share(samples: Rows, showing: Showing) -> float:
     """Some software leaves out the rows of lost samples, so a gap counts as the samples that would fill it."""
-    steps, absent = np.diff(samples["t_ms"]), 0.0
-    if len(steps) and steps.max() > _SHORTEST_GAP_MS and (step := np.median(steps)) > 0:
+    end = [showing.end_ms] if showing.end_ms < math.inf else []
+    steps, absent = np.diff(np.concatenate([[showing.onset_ms], samples["t_ms"], end])), 0.0
+    if steps.max() > _SHORTEST_GAP_MS and (step := np.median(steps)) > 0:
         absent = (steps[steps > max(_SHORTEST_GAP_MS, 4 * step)] / step - 1).sum()
     return float((np.isnan(points_of(samples)).any(1).sum() + absent) / (len(samples) + absent))
 

@@ -1,5 +1,6 @@
 """A table's further columns. One that stays the same within a trial is a variable."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -8,11 +9,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gazeseg.names import MEDIA_FILE, listed
 from gazeseg.recordings.reading import Reading
 
 _EMPTY = -1
 # A column that changes within more of the trials than this is of the gaze, and not of the trial.
 _MOST_VARYING_SHARE = 0.1
+# An e-mail address, an IP address, a browser's description, or a path in a home folder.
+_PERSONAL = re.compile(
+    r"\w@[\w-]+\.\w|^\d{1,3}(\.\d{1,3}){3}$|^(?=[\da-f:]{3,39}$)(.*::|(.*:){7})|^Mozilla/|[\\/](users|home)[\\/]",
+    re.IGNORECASE,
+)
 _VALUE = pl.col("value").str.normalize("NFKC")
 # Single letters, as in a and A, may be two conditions.
 _ONE_SPELLING = pl.when(_VALUE.str.len_chars() > 1).then(_VALUE.str.to_lowercase()).otherwise(_VALUE)
@@ -87,6 +94,12 @@ def settle_variables(reading: Reading) -> None:
             reading.note(f"its column {title!r} changes within a few trials, and is left empty for those")
         elif 0 < count <= with_several / 2:
             reading.note(f"its column {title!r} changes within some trials, and so is no variable")
+    pairs = {pair for trial in reading.trials for pair in trial.showing.variables.items()}
+    if personal := sorted(
+        {title for title, value in pairs if _PERSONAL.search(value[:500]) and not MEDIA_FILE.search(value)}
+    ):
+        reading.note(f"no table gets {listed(personal, 10)}, which could identify a person or their computer")
+        dropped.update(personal)
     for trial in reading.trials:
         showing = trial.showing
         showing.variables = {title: value for title, value in showing.variables.items() if title not in dropped}

@@ -2,14 +2,14 @@
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gazeseg.errors import InvalidRequest
 from gazeseg.names import counted, is_same, listed, loose_name
 from gazeseg.recordings.timeline import Trial
 from gazeseg.study.options import StudyOptions
-from gazeseg.study.variables import Variables, number_in, value_of
+from gazeseg.study.variables import Variables, as_recorded, number_in, value_of
 
 _RULE = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -66,7 +66,7 @@ def _rule(text: str, trials: Sequence[Trial], variables: Variables, notes: list[
             raise InvalidRequest(f"exclude: {text} needs a number after {sign}")
         numbers = {value: number for value in values if (number := number_in(value)) is not None}
         fitting = {value for value, number in numbers.items() if _ORDERS[sign](number, limit)}
-        unfit = values - numbers.keys() - {""}
+        unfit = values - numbers.keys() - {"", "None"}
     else:
         equal = _equal_to(wanted, values, column)
         fitting, unfit = (values - equal if sign == "!=" else equal), set()
@@ -79,8 +79,12 @@ def _equal_to(wanted: str, values: set[str], column: str) -> set[str]:
     """By the strictest likeness that any value has, so that 1.1 is not also the code 1.10."""
     if column == "stimulus":
         return {value for value in values if is_same(value, wanted)}
-    for likeness in (str, str.casefold, _meaning):
-        if equal := {value for value in values if likeness(value) == likeness(wanted)}:
+    likenesses: list[Callable[[str], object]] = [str, str.casefold, _meaning]
+    if _meaning(wanted) in (0, 1) and any(value.casefold() in _TRUTHS for value in values):
+        likenesses = [_meaning]
+    names = {value: {value, as_recorded(value) if column == "trial" else value} for value in values}
+    for likeness in likenesses:
+        if equal := {value for value in values if likeness(wanted) in map(likeness, names[value])}:
             return equal
     return set()
 

@@ -1,7 +1,6 @@
 """The user's own tables of variables, joined to the trials."""
 
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from gazeseg.recordings.options import ReadOptions, Role
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.table import Table
 from gazeseg.recordings.timeline import Trial
-from gazeseg.study.variables import Variables, value_of
+from gazeseg.study.variables import Variables, as_recorded, value_of
 
 _ROLES: dict[Role, tuple[str, ...]] = {
     "participant": (PARTICIPANT, "id"),
@@ -52,6 +51,8 @@ def join_table(
             raise InvalidRequest(f"no row for any trial: it has {examples}, and they have {listed(missing, 3)}")
         if missing and "trial" in sheet.keys:
             _check_numbering(sheet, variables.trials)
+        if "trial_order" in sheet.keys and "stimulus" not in sheet.keys:
+            _check_counts(sheet, variables.trials)
     except GazesegError as error:
         raise InvalidRequest(f"variables: {file.path}: {error}") from None
     rows = [{name: value for name, value in by_key.get(key, {}).items() if name not in sheet.keys} for key in found]
@@ -79,7 +80,7 @@ def _read(file: File, options: ReadOptions) -> _Sheet:
     titles = {place: title.strip() for place, title in enumerate(table.header) if title.strip()}
     titles |= {place: name for name, place in keys.items()}
     if not 0 < len(titles) - len(keys) <= _MOST_COLUMNS:
-        raise InvalidRequest(f"it should have 1 to {_MOST_COLUMNS} columns of variables")
+        raise InvalidRequest(f"beside {listed(keys, 4)}, it should have 1 to {_MOST_COLUMNS} columns of variables")
     if len(set(titles.values())) < len(titles):
         raise InvalidRequest("two of its columns have the same name")
     names = {place: title if title in keys else f"variable {place}" for place, title in titles.items()}
@@ -119,25 +120,44 @@ def _keys_of_trials(
         column = variables.column_for(name, "variables")
         finder = _Finder({row.get(name, "") for row in sheet.rows}, is_stimulus=name == "stimulus")
         own = [value_of(trial, column) or "" for trial in variables.trials]
-        if name == "trial" and set(sheet.keys) - {*_ROLES}:
-            own = list(map(_as_recorded, own))  # the other columns tell its repeats apart
+        if name == "trial":
+            own = _trial_names(variables.trials, are_told_apart=bool(set(sheet.keys) - {*_ROLES}))
         names = list(map(image_of, variables.trials)) if name == "stimulus" else own
         wanted.append(names)
         found.append([finder.find(first) or finder.find(second) for first, second in zip(names, own, strict=True)])
     return list(zip(*wanted, strict=True)), list(zip(*found, strict=True))
 
 
+def _trial_names(trials: Sequence[Trial], are_told_apart: bool) -> list[str]:
+    """A repeat has its first's name if it has the same messages, and so lies in the same trial of the experiment."""
+    messages = {(trial.participant, trial.name): trial.showing.messages for trial in trials if trial.showing.messages}
+    return [
+        as_recorded(trial.name)
+        if are_told_apart or messages.get((trial.participant, as_recorded(trial.name))) is trial.showing.messages
+        else trial.name
+        for trial in trials
+    ]
+
+
 def _check_numbering(sheet: _Sheet, trials: Sequence[Trial]) -> None:
     """Counting from 0 in one file and from 1 in the other would give each trial its neighbour's values."""
-    theirs, ours = ({row["trial"] for row in sheet.rows}, {_as_recorded(trial.name) for trial in trials})
+    theirs, ours = ({row["trial"] for row in sheet.rows}, {as_recorded(trial.name) for trial in trials})
     if all(name.isdecimal() for name in theirs | ours):
         first, our_first = min(map(int, theirs)), min(map(int, ours))
         if {first, our_first} == {0, 1} and max(map(int, theirs)) - first == max(map(int, ours)) - our_first:
             raise InvalidRequest(f"its trials count from {first}, and the recordings' from {our_first}: renumber them")
 
 
-def _as_recorded(trial: str) -> str:
-    return re.sub(r" \(\d+\)$", "", trial)
+def _check_counts(sheet: _Sheet, trials: Sequence[Trial]) -> None:
+    """One trial more or fewer would give each later one its neighbour's values."""
+    people = _Finder({row.get("participant", "") for row in sheet.rows}, is_stimulus=False)
+    theirs = Counter(who for who, _ in {(row.get("participant", ""), row["trial_order"]) for row in sheet.rows})
+    for who, count in Counter(trial.participant for trial in trials).items():
+        if (rows := theirs[people.find(who)]) not in (0, count):
+            raise InvalidRequest(
+                f"it is by trial_order, and has {counted(rows, 'row')} for {who}, whose recordings have "
+                f"{counted(count, 'trial')}. Join it by trial or by stimulus"
+            )
 
 
 class _Finder:

@@ -60,9 +60,9 @@ class Variables:
 
     def _column(self, name: str) -> str:
         if (key := plain(name) or name) not in self._names:
-            # The measures' columns keep their meaning.
+            # The measures' columns keep their meaning, and polars takes some names for patterns.
             column = name.strip()
-            while column.casefold() in DEFINITIONS or column in self._names.values():
+            while column.casefold() in DEFINITIONS or column in self._names.values() or column.startswith(("^", "*")):
                 column = f"trial_{column}"
             self._names[key] = column
         return self._names[key]
@@ -93,6 +93,11 @@ def value_of(trial: Trial, column: str) -> str | None:
         return trial.showing.variables.get(column)
     own = {"participant": trial.participant, "trial": trial.name, "stimulus": trial.stimulus}
     return own.get(column, str(trial.order))
+
+
+def as_recorded(trial: str) -> str:
+    """Its name without the number that tells its repeats apart."""
+    return re.sub(r" \(\d+\)$", "", trial)
 
 
 def number_in(text: str) -> float | None:

@@ -69,6 +69,8 @@ def _events(reading: Reading) -> list[dict[str, Any]]:
     except InvalidRecording as error:
         raise InvalidRecording(f"{paths[-1].name}: {error}") from None
     events = [] if frame is None else frame.drop_nulls("onset").sort("onset", maintain_order=True).rows(named=True)
+    # BIDS gives this one in seconds.
+    titles = {key: re.sub("^response_time$", "response_time_s", table.header[at].strip()) for key, at in others.items()}
     for event in events:
-        event["variables"] = {table.header[at].strip(): event[key] for key, at in others.items() if event[key]}
+        event["variables"] = {title: event[key] for key, title in titles.items() if event[key]}
     return events

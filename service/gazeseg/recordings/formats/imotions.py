@@ -110,9 +110,10 @@ def _fixation_list(table: Table, texts: dict[str, int | None]) -> Iterator[Timel
         "t": table.role("start", "fixationstart"),
         **{role: table.role(role, f"fixation{role}") for role in ("x", "y", "end", "duration")},
         "onset": table.role("onset", "stimulusstart"),
+        "shown_ms": table.find("stimulusduration"),
     }
     frame = trial_table.read_rows(table, numbers, {**texts, "trial": table.role("trial")}, "ms")
-    return trial_table.timelines(frame, table, "screen")
+    return trial_table.timelines(frame.with_columns(stimulus_end=pl.col("onset") + pl.col("shown_ms")), table, "screen")
 
 
 def _fact(table: Table, name: str) -> str | None:

@@ -25,8 +25,8 @@ _ROLES: dict[Role, tuple[str, ...]] = {
     "trial": ("trialindex",),
     "stimulus": ("stimulus",),
 }
-# What identifies a person or their computer is not copied into results.
-_NO_VARIABLE = "ip(address)?|useragent|e?mail|internalnodeid|pluginversion|extension.*"
+# Jargon, and the ids by which a person can be found on a recruiting site.
+_NO_VARIABLE = "prolific.*|(worker|assignment|hit)id|internalnodeid|pluginversion|extension.*"
 _MOST_VARIABLES = 200
 _FIELDS = ("webgazerdata", "webgazertargets", "innerwidth", "innerheight", "stimulusduration")
 

@@ -88,12 +88,15 @@ def _on_screen(table: Table, numbers: Places, texts: Places) -> Iterator[Timelin
         "stimulus": table.role("stimulus", "presentedmedianame", "presentedstimulusname"),
         "shown": table.find("presentedstimulusname"),
     }
-    texts["event_value"] = table.find("eventvalue") if texts["stimulus"] is None else None
+    texts["event_value"] = table.find("eventvalue")
     if positions.space == "image":
         numbers = {**numbers, **dict.fromkeys(RECT)}  # its pixels are those of the original file
     frame = _rows(table, {**numbers, **places}, texts)
     if texts["stimulus"] is None:
         frame = sample_table.named_by_events(frame)
+    # So that a window can end at one key.
+    with_key = pl.concat_str("event", "event_value", separator=" ", ignore_nulls=True)
+    frame = frame.with_columns(event=pl.when(lower("event") == "keyboardevent").then(with_key).otherwise("event"))
     is_calibration = lower("shown").str.contains("^eye ?tracker calibration")
     if frame["stimulus"].is_null().all():
         frame = frame.with_columns(stimulus=pl.when(~is_calibration).then("shown"))

@@ -1,7 +1,10 @@
 """Changes to outlines: by clicks, with the model's help, and by a margin."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,10 +79,19 @@ def with_margin(scene: Scene, margin_px: float) -> Scene:
     grown: dict[int, Mask] = {}
     for _, objects in scene.levels():
         if masks := {each.id: each.mask for each in objects if each.area}:
-            size = next(iter(masks.values())).width, next(iter(masks.values())).height
-            nearest, distances = _spread(label_map(masks, *size))
-            grown |= masks_in(np.where(distances <= margin_px, nearest, 0))
+            grown |= _widened(masks, margin_px)
     return Scene(replace(each, shape=grown[each.id], source="drawn") for each in scene.visible)
+
+
+def _widened(masks: dict[int, Mask], margin_px: float) -> dict[int, Mask]:
+    """Only the rectangle around them is worked on, since a page may have the parts of hundreds of wholes."""
+    together = reduce(or_, masks.values())
+    (x, y, width, height), reach = together.bbox, math.ceil(margin_px)
+    xs = np.arange(max(x - reach, 0), min(x + width + reach, together.width))
+    ys = np.arange(max(y - reach, 0), min(y + height + reach, together.height))
+    cropped = {number: mask.sampled(xs, ys) for number, mask in masks.items()}
+    nearest, distances = _spread(label_map(cropped, len(xs), len(ys)))
+    return masks_in(np.where(distances <= margin_px, nearest, 0), xs[0], ys[0], together.width, together.height)
 
 
 def words_for(point: Point) -> str:

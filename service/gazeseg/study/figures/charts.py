@@ -44,7 +44,7 @@ def scarf_chart(
     labels = [short(who, 14) for who in trials["participant"]] if len(trials) <= _NAMED_ROWS else []
     left_in = 0.3 + 0.07 * max(map(len, labels), default=0)
     figure, (axes,) = _panels(
-        title, key, 1, 1, rows_in, left_in=left_in, right_in=0.9 if len(groups) > 1 else _RIGHT_IN
+        title, key, 1, 1, rows_in, left_in=left_in, right_in=1.05 if len(groups) > 1 else _RIGHT_IN
     )
 
     whole = trials.select("row", start_ms=0.0, end_ms="trial_duration_ms", depth=0)
@@ -141,6 +141,7 @@ def measures_chart(compared: pl.DataFrame, groups: Sequence[str], title: str, by
                 markersize=5,
                 mec="white",
                 mew=0.5,
+                clip_on=False,
             )
         highest = (people.filter(pl.col("window") != WHOLE_TRIAL) if by_window else people.filter(window=window))[
             measure

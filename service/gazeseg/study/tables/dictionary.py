@@ -124,7 +124,7 @@ _UNITS_AND_TEXTS = {
     "in_an_aoi": ("", "The fixations that went to an AOI"),
     "lost_samples_percent": (
         "%",
-        "The samples with no position, or missing between others; for a participant, the mean over trials",
+        "The samples with no position, or whose rows are missing; for a participant, the mean over trials",
     ),
     "accuracy_deg": ("degrees", "The tracker's error that was allowed for"),
     "reason": ("", "Why the trial was left out"),

@@ -48,6 +48,8 @@ def windows_of(looks: Looks, options: StudyOptions, variables: Variables, notes:
                 continue
             from_ms = min(max(from_ms, 0), length)
             rows.append((key, period, name, from_ms, min(max(to_ms, from_ms), length)))
+        if not any(since != until for *_, since, until in rows[-len(looks.scanpaths) :]):
+            notes.append(f"the window {name} lies within no trial: its times count from the stimulus's onset")
         if unplaced:
             notes.append(
                 f"the window {name} lacks a start or an end in {counted(unplaced, 'trial')}, and is empty there"

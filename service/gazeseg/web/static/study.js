@@ -53,7 +53,9 @@ export function openStudy(client, image, picture, recording, model) {
     view.reset({ image_id: image.id, width: image.width, height: image.height, objects, fixations: [] });
     const { width, height } = $("study-masks");
     Object.assign($("study-picture"), { width, height }).getContext("2d").drawImage(picture, 0, 0, width, height);
-    $("study-notes").replaceChildren(...notes.map((note) => element("li", {}, note)));
+    // Here the edits go when the settings change, so a number stays on its object.
+    const relevant = notes.filter((note) => !note.includes("numbers can change"));
+    $("study-notes").replaceChildren(...relevant.map((note) => element("li", {}, note)));
     $("study-rows").replaceChildren(...annotations.map((annotation, at) => rowOf(annotation, summary[at], annotations)));
   }
 
