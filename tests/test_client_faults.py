@@ -8,7 +8,7 @@ import pytest
 from gazeseg_client import Client, GazesegError
 from helpers import BACKDROP, FACE, HELMET, PHOTO, SHUTTLE, another_photo, aoi_file, gaze, looks, points
 from processes import Server, Worker, free_port, wait_until
-from test_page import browser, page  # noqa: F401
+from test_page import page  # noqa: F401
 
 SAMPLES = [tuple(sample.values()) for sample in gaze(*[(FACE, 900), (HELMET, 300), (None, 40), (BACKDROP, 300)] * 3)]
 TARGETS = aoi_file({"name": "Wall", "bbox": [300, 20, 60, 40]})

@@ -15,10 +15,16 @@ from gazeseg.recordings.reading import Reading
 _EMPTY = -1
 # A column that changes within more of the trials than this is of the gaze, and not of the trial.
 _MOST_VARYING_SHARE = 0.1
-# An e-mail address, an IP address, a browser's description, or a path in a home folder.
 _PERSONAL = re.compile(
-    r"\w@[\w-]+\.\w|^\d{1,3}(\.\d{1,3}){3}$|^(?=[\da-f:]{3,39}$)(.*::|(.*:){7})|^Mozilla/|[\\/](users|home)[\\/]",
-    re.IGNORECASE,
+    r"""
+    \w(@|%40)[\w-]+\.\w                         # an e-mail address
+    | (?<![\d.])\d{1,3}(\.\d{1,3}){3}(?![\d.])  # an IP address
+    | ^(?=[\da-f:]{3,39}$)(.*::|(.*:){7})       # one of IPv6
+    | ^\+\d[\d\ ()-]{8,}$                       # a telephone number
+    | ^Mozilla/                                 # a browser's description
+    | [\\/](users|home)[\\/]                    # a path in a home folder
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _VALUE = pl.col("value").str.normalize("NFKC")
 # Single letters, as in a and A, may be two conditions.
