@@ -32,7 +32,7 @@ def write_osie(osie: Osie, split: Split, path: Path, copies: int = 1) -> None:
                 points = osie.fixations(image, subject)
                 points += random.normal(0, 10 * (copy > 0), points.shape)
                 durations = np.atleast_1d(recordings[image - 1001].subjects[subject - SUBJECTS[0]].fix_duration)
-                starts = np.cumsum([0, *durations[:-1] + 35])
+                starts = np.cumsum([0, *durations[:-1].astype(int) + 35])
                 writer.writerows(
                     (f"{copy}-{subject}", subject % 2, f"{image}.jpg", start, ms, *point)
                     for start, ms, point in zip(starts, durations, points, strict=True)
