@@ -178,15 +178,16 @@ class Runs:
             return
         if space == "image":  # only the size at which it was shown matters
             rows = rows.with_columns(left=0.0, top=0.0)
-        rects = rows.select("t", *RECT).drop_nulls().filter((pl.col("width") > 0) & (pl.col("height") > 0))
-        rects = rects.filter(pl.struct(RECT).rle_id().diff().fill_null(1) > 0)
+        rects = rows_of(t_ms=rows["t"].to_numpy(), **{side: rows[side].to_numpy() for side in RECT})
+        rects = rects[(rects["width"] > 0) & (rects["height"] > 0) & ~np.isnan(rects["left"] + rects["top"])]
+        rects = rects[np.any([np.diff(rects[side], prepend=np.nan) != 0 for side in RECT], axis=0)]
         screen = [first(rows, "screen_width"), first(rows, "screen_height")]
         if all(screen) and (space == "screen" or len(rects)):
             showing.frame["screen"] = screen
         if len(rects):
-            showing.frame["image_rect"] = list(rects.select(RECT).row(0))
+            showing.frame["image_rect"] = [float(rects[side][0]) for side in RECT]
         if len(rects) > 1:
-            showing.moves = rows_of(t_ms=rects["t"].to_numpy(), **{side: rects[side].to_numpy() for side in RECT})
+            showing.moves = rects
 
 
 def _filled_where_blank(name: str) -> pl.Expr:

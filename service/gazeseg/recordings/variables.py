@@ -53,10 +53,13 @@ class VariableColumns:
         columns = pl.col(f"c{place}" for place in self.titles)
         is_constant = chunk.select(columns.eq_missing(columns.first()).all()).row(0)
         for (place, pieces), constant in zip(self._pieces.items(), is_constant, strict=True):
-            piece = pl.DataFrame({"line": chunk["line"], "value": chunk[f"c{place}"]})
-            changes = piece[:1] if constant else piece.filter(pl.col("value").rle_id().diff().fill_null(1) > 0)
+            values = chunk[f"c{place}"]
+            if constant and pieces and pieces[-1]["value"][-1] == values[0]:
+                continue
+            changes = (values.rle_id().diff().fill_null(1) > 0).arg_true()
             # A copy, or it would keep the whole chunk.
-            pieces.append(pl.DataFrame(changes.to_dict(as_series=False), changes.schema))
+            copied = pl.Series("value", values[changes].to_list(), pl.String)
+            pieces.append(pl.DataFrame([chunk["line"][changes], copied]))
 
     def of(self, trials: Sequence[NDArray[np.uint32]]) -> list[dict[str, str]]:
         """The variables of each trial, which is given by the lines of its rows. Empty cells change nothing."""
@@ -66,13 +69,15 @@ class VariableColumns:
         lines, starts = np.concatenate(trials), np.cumsum([0, *map(len, trials[:-1])])
         span = np.array([lines.min(), lines.max()])
         for title, changes in self._changes.items():
-            first, last = np.searchsorted(changes.lines, span, "right") - 1
+            first, last = changes.lines.searchsorted(span, "right").tolist()
             if first == last:
-                lowest = highest = np.full(len(trials), changes.codes[first])
-            else:
-                codes = changes.codes[np.searchsorted(changes.lines, lines, "right") - 1]
-                highest = np.maximum.reduceat(codes, starts)
-                lowest = np.minimum.reduceat(np.where(codes == _EMPTY, len(changes.values), codes), starts)
+                if (code := changes.codes[first - 1]) != _EMPTY:
+                    for own in found:
+                        own[title] = changes.values[code]
+                continue
+            codes = changes.codes[np.searchsorted(changes.lines, lines, "right") - 1]
+            highest = np.maximum.reduceat(codes, starts)
+            lowest = np.minimum.reduceat(np.where(codes == _EMPTY, len(changes.values), codes), starts)
             self._reading.varying[title] += int(((lowest != highest) & (highest != _EMPTY)).sum())
             for at in np.flatnonzero((lowest == highest) & (highest != _EMPTY)).tolist():
                 found[at][title] = changes.values[highest[at]]
