@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 from unicodedata import normalize
 from urllib.parse import unquote
@@ -25,11 +26,7 @@ class Name(NamedTuple):
         return self.stem == other.stem and (is_alike or not self.extension or not other.extension)
 
     def shared_folders(self, other: "Name") -> int:
-        pairs = zip(self.folders, other.folders, strict=False)
-        return next(
-            (count for count, (own, others) in enumerate(pairs) if own != others),
-            min(map(len, (self.folders, other.folders))),
-        )
+        return shared_start([self.folders, other.folders])
 
     def folders_differ(self, other: "Name") -> bool:
         return self.shared_folders(other) < min(len(self.folders), len(other.folders))
@@ -72,6 +69,16 @@ def best_matches(name: str, others: Iterable[str]) -> list[str]:
             ranks[text] = (own.shared_folders(other), own.extension == other.extension)
     best = max(ranks.values(), default=None)
     return [text for text, rank in ranks.items() if rank == best]
+
+
+def best_of_same(name: str, others: Iterable[str]) -> list[str]:
+    """`best_matches`, without those in other folders."""
+    return best_matches(name, (other for other in others if is_same(name, other)))
+
+
+def shared_start(sequences: Iterable[Sequence[str]]) -> int:
+    """How many letters or folders they all begin with."""
+    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*sequences, strict=False))))
 
 
 def file_stems(names: Sequence[str]) -> list[str]:

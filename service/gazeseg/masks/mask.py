@@ -92,6 +92,11 @@ class Mask:
         """For whole-number coordinates on the image: arrays that broadcast, or one point."""
         return self._at(xs * self.height + ys)
 
+    def holds(self, point: tuple[float, float]) -> bool:
+        """For any one point, on the image or off it."""
+        x, y = point
+        return 0 <= x < self.width and 0 <= y < self.height and bool(self.contains(int(x), int(y)))
+
     def nearness(self, points: NDArray[np.float64], reach: float | NDArray[np.float64]) -> NDArray[np.float64]:
         """For (N, 2) points on the image: 0 where the mask is beyond their `reach`, and the higher the nearer it is."""
         x, y, width, height = self.bbox

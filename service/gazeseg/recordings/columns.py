@@ -24,7 +24,7 @@ STIMULUS = "(stimulus|stimuli|stim|image|img|picture|media)(id|name|file|filenam
 TIME = f"(t|time|timestamp){UNIT}"
 SCROLL_X = "(page|window)?(scroll(offset|position|pos)?(x|left)|pagexoffset|xscroll|horizontalscroll)(px)?"
 SCROLL_Y = "(page|window)?(scroll(offset|position|pos)?(y|top)?|pageyoffset|yscroll|verticalscroll)(px|percent)?"
-_MOST_VARIABLES = 200
+MOST_VARIABLES = 200
 
 
 def fixations_in(frame: pl.DataFrame, start: str = "t", x: str = "x", y: str = "y") -> Rows:
@@ -82,9 +82,9 @@ def variable_columns(table: Table, pattern: str, *taken: Places, of_samples: boo
             continue
         if not of_samples or len(set(table.first_values(place))) <= max(len(table.first_rows) / 20, 5):
             titles.setdefault(title.strip(), place)
-    if len(titles) > _MOST_VARIABLES:
-        table.reading.note(f"only its first {_MOST_VARIABLES} further columns can be variables")
-    return VariableColumns({place: title for title, place in list(titles.items())[:_MOST_VARIABLES]}, table.reading)
+    if len(titles) > MOST_VARIABLES:
+        table.reading.note(f"only its first {MOST_VARIABLES} further columns can be variables")
+    return VariableColumns({place: title for title, place in list(titles.items())[:MOST_VARIABLES]}, table.reading)
 
 
 def groups(frame: pl.DataFrame, *keys: str) -> Iterator[tuple[tuple[Any, ...], pl.DataFrame]]:

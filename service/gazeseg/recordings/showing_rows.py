@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gazeseg.recordings.reading import Reading
-from gazeseg.recordings.rows import Column, Rows, has_column
+from gazeseg.recordings.rows import Column, Rows, has_column, starts_of
 from gazeseg.recordings.sense import overlapping, repeats
 
 Part = NDArray[np.intp]  # places of rows
@@ -30,7 +30,7 @@ def find(frame: pl.DataFrame, gaze: Rows, reading: Reading) -> list[Part]:
     grouped = (
         frame.select("participant", "trial").with_row_index().group_by("participant", "trial", maintain_order=True)
     )
-    parts: list[NDArray[np.intp]] = []
+    parts: list[Part] = []
     for rows in grouped.agg("index")["index"]:
         parts += finder.split(rows.to_numpy().astype(np.intp))
         reading.file.check_size("trials", len(parts))
@@ -47,7 +47,7 @@ class _Finder:
     def __init__(self, gaze: Rows, shown: Part, has_trials: bool, reading: Reading) -> None:
         self._gaze, self._shown, self._has_trials, self._reading = gaze, shown, has_trials, reading
         self._are_samples = has_column(gaze, "t_ms")
-        self._times = gaze["t_ms" if self._are_samples else "start_ms"]
+        self._times = starts_of(gaze)
 
     def split(self, rows: Part) -> Iterator[Part]:
         """The rows of one participant and one value of the trial column."""

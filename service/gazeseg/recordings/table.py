@@ -96,6 +96,11 @@ class Table:
             return None
         return titles.index(name) if name in titles else self.find(re.escape(plain(name)))
 
+    def named_or_usual(self, role: Role, *patterns: str) -> int | None:
+        """For a table beside the gaze, which need not have the columns that the user named."""
+        place = self.named(role)
+        return self.find(*patterns) if place is None else place
+
     def role(self, role: Role, *patterns: str) -> int | None:
         """The column that the user named for `role`, or else the usual one."""
         name = self.reading.options.columns.get(role)

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gazeseg.names import shared_start
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.rows import Rows
 from gazeseg.recordings.timeline import Trial
@@ -50,8 +50,7 @@ class Accounts:
     def rows(self) -> Iterator[dict[str, Any]]:
         """Files are named from the folder that holds them all, so that results say nothing of the computer."""
         paths = [reading.file.path.absolute() for reading in self._readings.values()]
-        levels = zip(*(path.parent.parts for path in paths), strict=False)
-        shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
+        shared = shared_start(path.parent.parts for path in paths)
         for path, (file, reading) in zip(paths, self._readings.items(), strict=True):
             counts = dict(zip(_FATES, np.bincount(self._fates[file], minlength=len(_FATES)).tolist(), strict=True))
             yield {

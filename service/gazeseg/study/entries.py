@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from gazeseg.errors import InvalidRequest
-from gazeseg.names import best_matches, is_same, key_of
+from gazeseg.names import best_matches, best_of_same, is_same, key_of
 from gazeseg.study.options import Edits, StimulusOptions, StudyOptions
 
 
@@ -37,8 +37,8 @@ class Entries:
         image_called = {name: image for image, names in shown.items() for name in names}
         sources: dict[str, list[Edits]] = {image: [] for image in shown}
         for name, entry in self._options.per_stimulus.items():
-            images = _matches(entry.file or name, shown) or sorted(
-                {image_called[each] for each in _matches(name, image_called)}
+            images = best_of_same(entry.file or name, shown) or sorted(
+                {image_called[each] for each in best_of_same(name, image_called)}
             )
             if entry.has_edits and len(images) != 1:
                 problem = f"{name} could be {' or '.join(images)}" if images else f"no trial shows {name}"
@@ -57,10 +57,6 @@ class Entries:
 
 
 _NONE = StimulusOptions()
-
-
-def _matches(name: str, others: Collection[str]) -> list[str]:
-    return best_matches(name, (other for other in others if is_same(name, other)))
 
 
 def _together(sources: list[Edits]) -> Edits:

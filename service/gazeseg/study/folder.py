@@ -10,11 +10,9 @@ from pathlib import Path
 
 from gazeseg.core.aoi_file import AoiFile
 from gazeseg.errors import InvalidRequest
-from gazeseg.masks.mask import Mask
 from gazeseg.names import file_stems
 from gazeseg.study.aois.outlining import Analysed
 from gazeseg.study.aois.reshape import words_for
-from gazeseg.study.options import Point
 
 AOIS, REPORT, RECORD = "aois.json", "report.html", "analysis.json"
 _ALWAYS_WRITTEN = ("fixations.csv", "metrics.csv", "summary.csv", "transitions.csv", "quality.csv", AOIS, REPORT)
@@ -48,18 +46,13 @@ def check_numbers(folder: Path, analysed: Sequence[Analysed]) -> None:
                 # It was an added AOI's number, or nobody's.
                 has_moved = now is not None and number <= image.last_number
             else:
-                has_moved = now is None or not _holds(now.mask, point)
+                has_moved = now is None or not now.mask.holds(point)
             if has_moved:
                 other_way = f"write @{words_for(point)} for it" if point else "give it a name as you add it"
                 raise InvalidRequest(
                     f"{each.stimulus.name}: AOI {number} is now another object than in {folder}. To edit the same one, "
                     f"{other_way}, or pass that folder's {AOIS} as `aois`"
                 )
-
-
-def _holds(mask: Mask, point: Point) -> bool:
-    x, y = point
-    return 0 <= x < mask.width and 0 <= y < mask.height and bool(mask.contains(int(x), int(y)))
 
 
 def replace_results(

@@ -18,6 +18,7 @@ from gazeseg.study.options import StudyOptions
 from gazeseg.study.tables.building import Measured
 from gazeseg.study.tables.dictionary import DEFINITIONS
 from gazeseg.study.tables.output import Tables
+from gazeseg.study.tables.summaries import GROUP
 
 _DEFINED = {
     "Hit ratio": "hit_ratio",
@@ -112,10 +113,8 @@ def render_report(
 
 
 def _groups(measured: Measured) -> list[dict[str, Any]]:
-    counts = measured.looks.trials.group_by("group_key").agg(
-        participants=pl.col("participant").n_unique(), trials=pl.len()
-    )
-    return [row | {"name": measured.groups[row["group_key"]]} for row in counts.sort("group_key").rows(named=True)]
+    counts = measured.looks.trials.group_by(GROUP).agg(participants=pl.col("participant").n_unique(), trials=pl.len())
+    return [row | {"name": measured.groups[row[GROUP]]} for row in counts.sort(GROUP).rows(named=True)]
 
 
 def _commonest(transitions: pl.DataFrame) -> dict[str, list[tuple[Any, ...]]]:

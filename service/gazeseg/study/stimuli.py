@@ -55,10 +55,11 @@ def match_stimuli(
     accounts: Accounts,
     notes: list[str],
 ) -> dict[Stimulus, list[Trial]]:
-    _complete_names(trials, stimuli if isinstance(stimuli, list) else [stimuli])
+    images = stimuli if isinstance(stimuli, list) else [stimuli]
+    _complete_names(trials, images)
     recorded = dict.fromkeys(trial.stimulus for trial in trials if trial.stimulus)
     wanted = {name: entries.file_for(name) or name for name in recorded}
-    found = _images_for(wanted, stimuli if isinstance(stimuli, list) else [stimuli])
+    found = _images_for(wanted, images)
     if isinstance(stimuli, Stimulus) and not found and len(set(map(key_of, wanted.values()))) == 1:
         found = dict.fromkeys(wanted, stimuli)
         notes.append(f"the recordings name {next(iter(wanted.values()))}, and {stimuli.name} is used for it")

@@ -68,10 +68,7 @@ def join_table(
 
 def _read(file: File, options: ReadOptions) -> _Sheet:
     for table in Table.candidates(Reading(file, options)):
-        found = {
-            str(role): table.find(*own) if table.named(role) is None else table.named(role)
-            for role, own in _ROLES.items()
-        }
+        found = {str(role): table.named_or_usual(role, *own) for role, own in _ROLES.items()}
         found["trial_order"] = table.find("trialorder") if found["trial"] is None else None
         if keys := {name: place for name, place in found.items() if place is not None}:
             break

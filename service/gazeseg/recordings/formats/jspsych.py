@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from gazeseg.errors import InvalidRecording, NoRecording
 from gazeseg.names import MEDIA_FILE
-from gazeseg.recordings.columns import PARTICIPANT, SCROLL_X, SCROLL_Y
+from gazeseg.recordings.columns import MOST_VARIABLES, PARTICIPANT, SCROLL_X, SCROLL_Y
 from gazeseg.recordings.files import File
 from gazeseg.recordings.options import Role
 from gazeseg.recordings.reading import Reading
@@ -27,7 +27,6 @@ _ROLES: dict[Role, tuple[str, ...]] = {
 }
 # Jargon, and the ids by which a person can be found on a recruiting site.
 _NO_VARIABLE = "prolific.*|(worker|assignment|hit)id|internalnodeid|pluginversion|extension.*"
-_MOST_VARIABLES = 200
 _FIELDS = ("webgazerdata", "webgazertargets", "innerwidth", "innerheight", "stimulusduration")
 
 
@@ -67,7 +66,7 @@ def _columns(table: Table) -> dict[str, int | None]:
     others = (
         at for at, name in enumerate(table.names) if at not in known.values() and not re.fullmatch(_NO_VARIABLE, name)
     )
-    return known | {f"variable {table.header[at]}": at for at in islice(others, _MOST_VARIABLES)}
+    return known | {f"variable {table.header[at]}": at for at in islice(others, MOST_VARIABLES)}
 
 
 def _timelines(rows: Iterable[dict[str, Any]], reading: Reading) -> Iterator[Timeline]:

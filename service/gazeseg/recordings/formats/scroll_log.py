@@ -33,10 +33,10 @@ def recognises(table: Table) -> bool:
 
 def read(table: Table) -> None:
     """The user's names for columns are for the gaze, and apply here only where the log has them too."""
-    time = table.named("time") if table.named("time") is not None else table.find(TIME)
+    time = table.named_or_usual("time", TIME)
     labels: dict[str, int | None] = {}
     for role, pattern in _LABELS.items():
-        labels[role] = table.take(role, table.find(pattern) if table.named(role) is None else table.named(role))
+        labels[role] = table.take(role, table.named_or_usual(role, pattern))
     if not table.first_rows:  # nobody scrolled
         table.reading.scrolling.append(Scrolling(None, None, None, rows_of(t_ms=[], scroll_x=0, scroll_y=0), True))
         return

@@ -106,7 +106,7 @@ class _Editor:
                 continue
             contested = other.shape & (shape - aoi.shape)
             # A neighbour gives up pixels only if a click lies on it.
-            if not any(_holds(other.shape, point) for point in change.clicks):
+            if not any(other.shape.holds(point) for point in change.clicks):
                 shape -= contested
             elif contested.area > other.shape.area / 2:
                 raise InvalidRequest(f"refine: AOI {aoi.title} would take most of AOI {other.title}: merge the two")
@@ -121,7 +121,7 @@ class _Editor:
 
     def split(self, first: Point, second: Point) -> None:
         self._check_on_image([first, second], "split")
-        holders = [aoi for aoi in self._aois.values() if _holds(aoi.shape, first) and _holds(aoi.shape, second)]
+        holders = [aoi for aoi in self._aois.values() if aoi.shape.holds(first) and aoi.shape.holds(second)]
         if not holders or (int(first[0]), int(first[1])) == (int(second[0]), int(second[1])):
             raise InvalidRequest(f"split: {words_for(first)} and {words_for(second)} must be two points in one AOI")
         aoi = min(holders, key=lambda aoi: aoi.shape.area)
@@ -213,7 +213,7 @@ class _Editor:
     def _at(self, point: Point, edit: str) -> SceneObject:
         """The smallest there. Nobody means to drop what they have just added."""
         self._check_on_image([point], edit)
-        holders = [aoi for aoi in self._aois.values() if _holds(aoi.shape, point)]
+        holders = [aoi for aoi in self._aois.values() if aoi.shape.holds(point)]
         if not holders:
             raise InvalidRequest(f"{edit}: there is no AOI at {words_for(point)}")
         return min(holders, key=lambda aoi: (edit == "drop" and aoi.id in self._added, aoi.shape.area))
@@ -236,7 +236,3 @@ def _ring_of(added: Added) -> list[float]:
 def _place_of(added: Added) -> str:
     x, y, *_ = added.clicks[0] if added.clicks else added.box or added.ellipse or _ring_of(added)
     return words_for((x, y))
-
-
-def _holds(shape: Mask, point: Point) -> bool:
-    return bool(shape.contains(int(point[0]), int(point[1])))

@@ -99,8 +99,10 @@ def words_for(point: Point) -> str:
 
 
 def _unwanted_piece(pixels: Pixels, view: View, point: Point, kept: list[Point]) -> Pixels:
-    alone = clicked(view, [point], kept).to_array()
-    seeds = kept or _seeds(pixels & ~alone if (pixels & ~alone).sum() > pixels.sum() / 5 else pixels, away_from=point)
+    seeds = kept
+    if not seeds:
+        elsewhere = pixels & ~clicked(view, [point]).to_array()
+        seeds = _seeds(elsewhere if elsewhere.sum() > pixels.sum() / 5 else pixels, away_from=point)
     rest = clicked(view, seeds, [point]).to_array()
     for candidate in (~rest, clicked(view, [point], seeds).to_array()):
         piece = _piece_at(pixels & candidate, point)

@@ -21,7 +21,6 @@ class Label(NamedTuple):
 
     target: tuple[float, float]  # deep within its AOI
     centre: tuple[float, float]
-    half_size: tuple[float, float]
 
 
 def place_labels(masks: Sequence[Mask], texts: Sequence[str], font_px: float, image: Size) -> list[Label | None]:
@@ -39,7 +38,7 @@ def place_labels(masks: Sequence[Mask], texts: Sequence[str], font_px: float, im
         clashes = (np.abs(places[:, None] - taken[:, :2]) < half + taken[:, 2:]).all(2).any(1)
         if not clashes.all():
             x, y = places[clashes.argmin()]
-            labels[at] = Label(target, (x, y), (half[0], half[1]))
+            labels[at] = Label(target, (x, y))
             taken = np.vstack([taken, [x, y, *half]])
     return labels
 

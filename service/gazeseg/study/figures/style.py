@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -15,6 +14,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, fontManager, get_font
 from PIL import Image
+
+from gazeseg.names import shared_start
 
 # Okabe and Ito's palette, with yellow last since it is faint on white.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222", "#f0e442")
@@ -81,8 +82,7 @@ def all_short(texts: Iterable[str], most: int) -> list[str]:
     labels = [short(text, most) for text in texts]
     for label in [label for label, count in Counter(labels).items() if count > 1]:
         places = [place for place, each in enumerate(labels) if each == label]
-        letters = zip(*(texts[place] for place in places), strict=False)
-        same = len(list(takewhile(lambda each: len(set(each)) == 1, letters)))
+        same = shared_start(texts[place] for place in places)
         for place in places:
             labels[place] = f"{label[:4]}…{texts[place][max(same - 3, 0) :][: most - 5]}"
     return labels
