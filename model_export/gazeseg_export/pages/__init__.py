@@ -1,1 +1,1 @@
-"""Made-up web pages, adverts and charts, rendered in a browser so that their elements' boxes are the labels."""
+"""Made-up pages and real web sites, rendered in a browser so that their elements' boxes are the labels."""
