@@ -15,8 +15,11 @@ _PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 _SECTIONS: dict[str, Callable[[Data], None]] = {
     "hardware": hardware,
     "photographs": accuracy.photographs,
+    "small": accuracy.small_things,
+    "scenes": accuracy.scenes,
     "drift": accuracy.drift,
     "pages": accuracy.pages,
+    "sites": accuracy.sites,
     "peer": against_peer.main,
     "interfaces": interfaces.main,
     "redis": scaling.main,
@@ -32,7 +35,7 @@ _SECTIONS: dict[str, Callable[[Data], None]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder with osie, coco_objects, grabcut and trackers/lund2013")
+    parser.add_argument("--data", type=Path, help="a folder with the public data, as docs/training.md lists it")
     parser.add_argument("--only", nargs="+", choices=_SECTIONS, default=list(_SECTIONS))
     parser.add_argument("--split", choices=["val", "test"], default="test", help="val, to choose on, only prints")
     options = parser.parse_args()

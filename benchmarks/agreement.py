@@ -6,6 +6,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,9 +93,8 @@ def _study(
             with Path(folder, f"{name}.csv").open("w", newline="") as file:
                 csv.writer(file).writerows([("participant", "stimulus", "duration_ms", "x", "y"), *rows])
         stimuli = first_image if len(scanpaths) == 1 else first_image.parent
-        return analyze(
-            Path(folder).iterdir(), stimuli, segmenter=segmenter, viewing=_VIEWING, correct_drift=correct_drift
-        )
+        options: dict[str, Any] = {"viewing": _VIEWING, "correct_drift": correct_drift, "detail": "fast"}
+        return analyze(Path(folder).iterdir(), stimuli, segmenter=segmenter, **options)
 
 
 def _kept(true: Results, other: Results) -> float:

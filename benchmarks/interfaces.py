@@ -27,6 +27,11 @@ def main(_: Data) -> None:
         for size, image in images.items():
             measure(size, image, nine, is_new=True)
 
+        long_page, fine = jpeg(1366, 6600), nine | {"detail": "fine"}
+        measure("1366×6600", long_page, nine, is_new=True)
+        for size in ("800×600", "12 MP"):
+            measure(f"{size}, `fine`", images[size], fine, is_new=True)
+
         table("Nine fixations on a known image, ms", *each)
         for size, image in images.items():
             for name in ("rle", "polygons", "png"):
@@ -45,12 +50,13 @@ def main(_: Data) -> None:
                 _request(random.normal(random.choice(SCANPATH, count), 0.03)),
             )
         measure("Fixations spread evenly: 10,000", usual, _request(random.random((10_000, 2))))
+        measure("Nine fixations, `fine`", usual, fine)
         for model in ("cfps", "irisnet"):
             measure(f"Nine fixations, `{model}`", usual, nine | {"model": model})
 
 
 def _request(points: Iterable[Sequence[float]], kind: str = "fixations") -> Request:
-    return {kind: [{"x": x, "y": y} for x, y in points], "frame": {"units": "normalized"}}
+    return {kind: [{"x": x, "y": y} for x, y in points], "frame": {"units": "normalized"}, "detail": "fast"}
 
 
 def _median(call: Caller, image: bytes, request: Request, is_new: bool) -> str:

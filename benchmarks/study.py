@@ -113,8 +113,9 @@ def main(data: Data) -> None:
 
         table("`gazeseg analyze --no-figures`", "Fixations", "Seconds", "Peak MB")
         on_osie(f"OSIE's {len(IMAGES[data.split])} images, 15 viewers", "1", "--no-figures")
+        on_osie("The same with `--detail fast`", "fast", "--no-figures", "--detail", "fast")
         given = ("--aois", str(folder / "1/aois.json"))
-        on_osie("The same with `--aois`", "exact", *given, "--no-figures", "--accuracy-deg", "0")
+        on_osie("With `--aois`", "exact", *given, "--no-figures", "--accuracy-deg", "0")
         if data.split == "test":
             on_osie("With `--aois`, 150 viewers", "10", *given, "--no-figures", copies=10)
             on_osie("With `--aois`, 1,500 viewers", "100", *given, "--no-figures", copies=100)
@@ -127,4 +128,5 @@ def main(data: Data) -> None:
             on_osie("15 viewers: four figures an image", "figures", *given)
             on_osie("With the groups, windows and bins: seven an image", "all", *given, *periods)
         score("Allowing 0.5°, the default", osie, data.split, folder / "1")
+        score("With `--detail fast`", osie, data.split, folder / "fast")
         score("With `--accuracy-deg 0`", osie, data.split, folder / "exact")

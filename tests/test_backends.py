@@ -9,7 +9,7 @@ import pytest
 
 from gazeseg.engine import Engine
 from gazeseg.errors import FeaturesMissing, JobFailed, NoWorker, Overloaded, TimedOut
-from gazeseg.jobs.backend import Job, Reply, WorkerStatus
+from gazeseg.jobs.backend import MOST_FEATURE_SETS, Job, Reply, WorkerStatus
 from gazeseg.jobs.connect import connect, start_worker
 from gazeseg.jobs.executor import Executor
 from gazeseg.models.bundle import Catalogue
@@ -52,6 +52,16 @@ def test_images_and_features_live_and_go_together(backend):
     assert (store.image_size("a"), store.image_data("a"), store.present(["b", "a"])) == ((3, 2), b"file", [False, True])
     assert (store.features("a", "v1")["x"].tolist(), store.has_features("a", "v2")) == ([[0, 1, 2], [3, 4, 5]], False)
     assert store.delete_image("a") and not store.has_features("a", "v1") and store.present(["a"]) == [False]
+
+
+def test_an_image_keeps_a_bounded_number_of_windows_and_always_its_own_features(backend):
+    store, _, _ = backend()
+    store.put_image("a", b"file", (3, 2))
+    versions = [Job("encode", "a", "gaze", {}, window).features_version("v1") for window in ("", *map(str, range(200)))]
+    for version in versions:
+        store.put_features("a", version, {"x": np.ones(2)})
+    kept = [store.has_features("a", version) for version in versions]
+    assert kept[0] and kept[-1] and sum(kept) == MOST_FEATURE_SETS
 
 
 def test_images_expire_unless_used(backend):

@@ -30,14 +30,16 @@ def test_the_shipped_bundle_is_small_and_holds_no_local_paths():
     assert not any(b"site-packages" in data or b".py" in data[:300_000] for data in files if len(data) < 1e6)
 
 
-def test_a_bundle_of_format_1_is_still_served(segmenter):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_bundle_of_each_format_is_still_served(segmenter, version):
     scanpath = [FACE, HELMET, FOREHEAD, BACKDROP]
-    with Segmenter(model=str(ROOT / "tests/stored/gaze-1")) as stored:
-        assert stored.catalogue.default.manifest.format_version == 1
+    with Segmenter(model=str(ROOT / f"tests/stored/gaze-{version}")) as stored:
+        assert stored.catalogue.default.manifest.format_version == version
         result = stored.segment(PHOTO, scanpath, viewing={"accuracy_deg": 0.6})
         assert [found.fixations for found in result.objects] == [[0, 2], [1]]
         assert iou(result.mask, segmenter.segment(PHOTO, scanpath).mask) > 0.7
         assert iou(stored.segment(PHOTO, clicks=[HELMET]).mask, result.objects[1].mask) > 0.7
+        assert iou(stored.segment(PHOTO, scanpath, detail="fine").mask, result.mask) > 0.7
 
 
 @pytest.mark.parametrize("largest_weight", [127, 63])

@@ -30,7 +30,10 @@ def test_segment_writes_the_mask_the_overlay_and_the_json(tmp_path, segmenter):
     ]
     assert gazeseg(*arguments, "--density").returncode == 0
     result = json.loads((tmp_path / "result.json").read_text())
-    assert result == segmenter.segment(PHOTO, [{"x": 225, "y": 125, "duration_ms": 240}], [(400, 440)]).to_dict()
+    assert (
+        result
+        == segmenter.segment(PHOTO, [{"x": 225, "y": 125, "duration_ms": 240}], [(400, 440)], detail="fine").to_dict()
+    )
     mask = pixels(result["mask"])
     assert np.array_equal(Image.open(tmp_path / "mask.png"), mask * 255)
     tinted = (np.asarray(Image.open(tmp_path / "overlay.png")) != np.asarray(Image.open(PHOTO))).any(2)

@@ -56,10 +56,10 @@ def test_a_look_is_at_what_it_is_on_and_never_at_what_is_beyond_the_accuracy(box
 def test_in_live_gaze_an_object_keeps_its_id_and_its_ground(sightings):
     scene = Scene()
     for number, ((x, y, width, height), doubt) in enumerate(sightings, 1):
-        grounds = {each.id: each.ground_mask() & each.mask for each in scene.visible}
+        grounds = {each.id: each.sure_part & each.mask for each in scene.visible}
         looked_at = next((each.id for each in scene.visible if each.mask.contains(x + doubt, y + doubt)), 0)
         ground = box(x + doubt, y + doubt, width - doubt, height - doubt)
-        scene.add_sighting(SceneObject(number, box(x, y, width, height), ground=ground.to_array()), looked_at)
+        scene.add_sighting(SceneObject(number, box(x, y, width, height), ground=ground), looked_at)
         assert_disjoint(scene)
         assert Scene(map(replace, scene.visible)).visible == scene.visible
         assert all(scene.objects[id_].area and not (old - scene.objects[id_].mask).area for id_, old in grounds.items())
@@ -93,6 +93,7 @@ def grouping(ids):
 
 def three_ways(segmenter, image, scanpath, folder, **options):
     """Asserts that a study equals the request. Gives whether a session groups alike."""
+    options.setdefault("detail", "fast")
     asked = segmenter.segment(image, scanpath, **options)
     ids = dict.fromkeys(asked.background_fixations)
     ids |= {index: found.id for found in asked.objects for index in found.fixations}
@@ -122,7 +123,8 @@ def test_the_same_scanpaths_three_ways(segmenter, tmp_path):
         {"viewing": {"accuracy_deg": 0}},
         {"viewing": {"accuracy_deg": 2}, "correct_drift": False},
         {"viewing": {"accuracy_deg": 1}, "correct_drift": True},
-        {"model": "irisnet"},
+        {"model": "irisnet", "detail": "fine"},
+        {"detail": "fine"},
     ],
     ids=str,
 )

@@ -10,6 +10,8 @@ from pycocotools import mask as coco
 
 from gazeseg.masks.formats import decode_rle, encode_mask
 from gazeseg.masks.mask import Mask, without_overlaps
+from gazeseg.masks.outlines import without_specks
+from gazeseg.windows import Window
 from gazeseg_client import Event
 from helpers import pixels
 
@@ -80,3 +82,25 @@ def test_a_huge_mask_is_traced_to_within_a_few_pixels():
     (polygon,) = encode_mask(mask, "polygons").model_dump()["polygons"]
     assert mask.bbox == (2500, 2500, 5000, 5000)
     assert np.allclose([np.min(polygon["exterior"], 0), np.max(polygon["exterior"], 0)], [[2500], [7500]], atol=3)
+
+
+@given(arrays(bool, (9, 9)), st.integers(0, 20), st.integers(0, 20))
+def test_specks_and_pinholes_go_and_larger_pieces_and_holes_stay(noise, x, y):
+    clean = np.zeros((140, 200), bool)
+    clean[:100, :100] = clean[120:, 180:] = True
+    clean[60:80, 60:80] = False
+    noisy = clean.copy()
+    noisy[y + 1 : y + 10, x + 1 : x + 10] = noisy[y : y + 9, x + 130 : x + 139] = noisy[65:74, 65:74] = noise
+    assert without_specks(Mask.from_array(noisy)) == Mask.from_array(clean)
+    assert without_specks(Mask(9, 9)) == Mask(9, 9)
+
+
+@given(arrays(np.int8, (4, 5)), st.tuples(*[st.integers(0, 6)] * 4), st.integers(1, 9))
+def test_a_mask_can_be_placed_in_a_window(logits, margins, count):
+    left, top, right, bottom = margins
+    logits, window = logits.astype(np.float32), Window(left, top, left + 11, top + 7)
+    placed = Mask.from_logits(logits, window.right + right, window.bottom + bottom, window)
+    assert placed == Mask.from_array(np.pad(Mask.from_logits(logits, 11, 7), ((top, bottom), (left, right))))
+    assert not (placed - Mask.from_window(window, placed.width, placed.height)).area
+    if placed.area:
+        assert all(placed.holds(point) for point in placed.spread_points(count))

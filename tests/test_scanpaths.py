@@ -55,15 +55,6 @@ def test_each_fixation_carries_others_and_none_twice(count):
         assert len(others) == min(count - 1, COMPANIONS) == COMPANIONS - companions.count(-1)
 
 
-def test_a_far_speck_goes_and_a_second_large_piece_stays():
-    masks = np.full((1, 128, 128), -40, np.int8)
-    masks[0, 10:40, 10:40] = masks[0, 10:30, 50:70] = 40
-    expected = masks[0] > 0
-    masks[0, 100:102, 20:22] = masks[0, 20:22, 120:122] = 40
-    (found,) = merge_fixations(masks, np.ones(1, np.float32), 0.5, np.ones(1))
-    assert np.array_equal(found.logits > 0, expected)
-
-
 def test_what_few_viewers_saw_must_be_surer_but_by_small_steps():
     masks = np.full((1, 128, 128), -40, np.int8)
     masks[0, 10:40, 10:40] = 40

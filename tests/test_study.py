@@ -276,7 +276,7 @@ def test_a_long_gap_ends_a_visit_and_time_before_the_onset_does_not_count(run, t
 def test_viewers_who_agree_find_what_one_does(run, tmp_path):
     grid = (np.indices((6, 6)).reshape(2, -1).T * 85.0 + 40).tolist()
     files = [recording(tmp_path / f"{who}.csv", who, *grid) for who in "abcd"]
-    counts = [len(run(files[:count], PHOTO).tables["summary"]) for count in (1, 2, 3, 4)]
+    counts = [len(run(files[:count], PHOTO, detail="fast").tables["summary"]) for count in (1, 2, 3, 4)]
     assert min(counts) >= counts[0] >= 3
 
 
@@ -349,7 +349,7 @@ def test_drift_is_taken_off_each_recording_only_when_asked(run, segmenter, tmp_p
     viewing = {"accuracy_deg": 2}
 
     unasked = run(files[0], image, viewing=viewing)
-    declined = segmenter.segment(image, true + shifts["a"], viewing=viewing, correct_drift=False)
+    declined = segmenter.segment(image, true + shifts["a"], viewing=viewing, detail="fine", correct_drift=False)
     assert [aoi.mask for aoi in unasked.stimuli[0].aois] == [found.mask for found in declined.objects]
     assert "drift" not in unasked.tables and declined.drift_px is None
 

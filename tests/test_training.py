@@ -15,18 +15,17 @@ from gazeseg.masks.png import mask_png
 from gazeseg.models.bundle import Bundle
 from gazeseg.settings import load_settings
 from gazeseg.study.analysis import analyze
-from gazeseg_export import cli, evaluation
+from gazeseg_export import cli
 from gazeseg_export.datasets import classes_in, scenes_in
 from gazeseg_export.datasets.osie import recover_objects
 from gazeseg_export.datasets.scene import DataError
+from gazeseg_export.evaluation.scoring import published_scores
 from gazeseg_export.export import Disagreement, compare
 from gazeseg_export.families import FAMILIES
 from gazeseg_export.pages.render import render_pages
 from gazeseg_export.plan import bundle_weights
 from gazeseg_export.training import loop
-from gazeseg_export.training.teacher import with_more_objects
-from gazeseg_export.training.views import load_view
-from helpers import HELMET, PHOTO, ROOT, SHUTTLE, iou, needs, public_data
+from helpers import HELMET, PHOTO, ROOT, iou, needs, public_data
 
 TINY = ["--model", "irisnet", "--set", "widths=[16,16]", "side=64", "crop=64", "batch=4"]
 
@@ -65,6 +64,8 @@ def test_fine_tuning_gaze_on_a_plain_folder(run, tmp_path):
     run("export", "--run", tmp_path / "run", "--out", tmp_path / "mine")
     scores = json.loads(run("evaluate", "--data", data, "--model", tmp_path / "mine", "--json"))
     assert scores["data-clicks"]["miou"] > 85 and scores["data-glance"]["miou"] > 85
+    assert [scores["data-study"][name] for name in ("images", "cases", "found")] == [1, 2, 100]
+    assert "from 6 cases in 1 image\nWith fewer than 20" in run("evaluate", "--data", data, "--only", "data-clicks")
     mine, shipped = Bundle(tmp_path / "mine"), Segmenter().catalogue.default
     assert mine.version != shipped.version and mine.manifest.training["fixations"]["start"] == shipped.version
 
@@ -83,7 +84,7 @@ def test_a_studys_edited_aois_are_training_data(run, tmp_path, segmenter):
     assert any((tmp_path / "run").iterdir())
 
 
-def test_training_goes_on_from_a_bundle_of_format_1_with_its_click_decoder_as_teacher(run, tmp_path, segmenter):
+def test_training_goes_on_from_a_bundle_of_format_1(run, tmp_path, segmenter):
     for folder in ("img", "gt"):
         (tmp_path / folder).mkdir()
     shutil.copy(PHOTO, tmp_path / "img/helmet_2.jpg")
@@ -94,13 +95,6 @@ def test_training_goes_on_from_a_bundle_of_format_1_with_its_click_decoder_as_te
     before, after = bundle_weights(Bundle(old), "fixations"), loop.finished_weights(tmp_path / "run/fixations.pt")[0]
     for name, weight in before.items():
         assert torch.allclose(after[name][tuple(map(slice, weight.shape))], weight.float(), atol=0.01)
-
-    teacher = FAMILIES["gaze"]({}, None).task("clicks")
-    teacher.load_trained(bundle_weights(Bundle(old), "clicks"))
-    view, salience = load_view(next((tmp_path / "views").iterdir()), "cpu"), torch.full((64, 64), -99.0)
-    salience[17:23, 50:53] = 0
-    labels = with_more_objects(teacher.decoder, view, salience, np.random.default_rng(1))
-    assert labels[SHUTTLE[::-1]] > 1 and np.array_equal(labels == 1, view.objects.labels == 1)
 
     run(*train, "--start", old, "--part", "clicks", "--out", tmp_path / "half")
     with pytest.raises(SystemExit, match="fixations from an earlier network"):
@@ -248,8 +242,7 @@ def test_objects_are_recovered_from_the_viewers_unions():
 
 
 def test_the_scorer_gives_the_papers_figure_on_the_papers_predictions():
-    assert evaluation.iou(np.zeros(3, bool), np.zeros(3, bool)) == 1
-    scores = evaluation.published_scores(public_data("osie"))
+    scores = published_scores(public_data("osie")).ious
     assert (len(scores), round(100 * np.mean(scores), 1)) == (608, 78.5)
 
 

@@ -52,7 +52,7 @@ export class Client {
     /**
      * @param {UploadedImage} image
      * @param {Setup & {fixations?: (Point & {duration_ms?: number})[], clicks?: Click[], density?: boolean,
-     *   class_map?: boolean, correct_drift?: boolean}} request
+     *   class_map?: boolean, correct_drift?: boolean, detail?: "fast" | "fine"}} request
      * @returns {Promise<Segmentation>}
      */
     segment(image: UploadedImage, request: Setup & {
@@ -63,6 +63,7 @@ export class Client {
         density?: boolean;
         class_map?: boolean;
         correct_drift?: boolean;
+        detail?: "fast" | "fine";
     }): Promise<Segmentation>;
     /** @param {UploadedImage} image @param {SessionOptions} [options] */
     startSession(image: UploadedImage, options?: SessionOptions): Promise<Session>;
@@ -317,6 +318,7 @@ export type SessionOptions = Setup & {
     aois?: object;
     stimulus?: string;
     only_aois?: boolean;
+    detail?: "fast" | "fine";
 };
 /**
  * How a session was started.

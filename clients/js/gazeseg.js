@@ -31,7 +31,7 @@
  *   | {type: "error", code: string, message: string})} SessionEvent
  * @typedef {"connected" | "reconnecting" | "ended" | "lost"} Status
  * @typedef {Setup & {dwell_ms?: number, detector?: "auto" | "velocity" | "dwell", aois?: object, stimulus?: string,
- *   only_aois?: boolean}} SessionOptions  `aois` are named targets, as a COCO file's content.
+ *   only_aois?: boolean, detail?: "fast" | "fine"}} SessionOptions  `aois` are named targets, as a COCO file's content.
  * @typedef {{options: SessionOptions & {image_id: string}, file?: Blob}} Origin  How a session was started.
  */
 
@@ -129,7 +129,7 @@ export class Client {
   /**
    * @param {UploadedImage} image
    * @param {Setup & {fixations?: (Point & {duration_ms?: number})[], clicks?: Click[], density?: boolean,
-   *   class_map?: boolean, correct_drift?: boolean}} request
+   *   class_map?: boolean, correct_drift?: boolean, detail?: "fast" | "fine"}} request
    * @returns {Promise<Segmentation>}
    */
   async segment(image, request) {

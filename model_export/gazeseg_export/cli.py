@@ -4,10 +4,10 @@ import argparse
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
-from gazeseg import Segmenter
 from gazeseg.commands.shell import positive, run_command
-from gazeseg.settings import load_settings
+from gazeseg.settings import Settings, load_settings
 
 _DATA_HELP = "a folder with images/ and masks/, or OSIE, GrabCut or COCO_MVal as published; may be repeated"
 
@@ -45,6 +45,7 @@ def main() -> None:
     evaluate.add_argument("--split", choices=["val", "test"], default="test", help="choose on val; report on test")
     evaluate.add_argument("--only", nargs="+", metavar="BENCHMARK", help="such as OSIE-CFPS (default: all)")
     evaluate.add_argument("--drift", action="store_true", help="also score OSIE at 0° to 4° of drift, told and untold")
+    evaluate.add_argument("--detail", choices=["fast", "fine"], default="fast", help="fine takes a second look")
     evaluate.add_argument("--url", help="score this running server instead of the library")
     evaluate.add_argument("--json", action="store_true", help="print JSON instead of a table")
     evaluate.set_defaults(command=_evaluate)
@@ -52,8 +53,14 @@ def main() -> None:
     pages = commands.add_parser("pages", help="render made-up web pages, adverts and charts as a data set")
     pages.add_argument("--data", type=Path, nargs="+", action="extend", required=True, help="for their photographs")
     pages.add_argument("--out", type=Path, required=True, help="the data set's folder")
-    pages.add_argument("--count", type=positive(int), help="pages to train on (default: 1100)")
+    pages.add_argument("--count", type=positive(int), help="pages to train on (default: 1100, or 520 of --sites)")
+    pages.add_argument("--sites", type=Path, help="render the sites in this folder's train/, val/ and test/ instead")
     pages.set_defaults(command=_pages)
+
+    label = commands.add_parser("label", help="copy a data set, with further everyday things model-labelled")
+    label.add_argument("--data", type=Path, required=True, help="one that labels only some objects, such as OSIE")
+    label.add_argument("--out", type=Path, required=True, help="the copy's folder")
+    label.set_defaults(command=_label)
 
     try:
         run_command(parser)
@@ -65,16 +72,11 @@ def main() -> None:
 
 
 def _train(options: argparse.Namespace) -> None:
-    import torch
-
     from gazeseg_export.train import Options, train
 
     settings = load_settings()
-    if settings.threads:
-        torch.set_num_threads(settings.threads)
-    on_gpu = settings.device == "cuda" or (settings.device == "auto" and torch.cuda.is_available())
     chosen = {name: value for name, value in vars(options).items() if name != "command"}
-    train(Options(**chosen), settings.backbone_dir, torch.device("cuda" if on_gpu else "cpu"))
+    train(Options(**chosen), settings.backbone_dir, _torch_device(settings))
     print(f"Trained. Next: gazeseg-export export --run {options.out} --out models/NAME")
 
 
@@ -86,29 +88,37 @@ def _export(options: argparse.Namespace) -> None:
 
 
 def _pages(options: argparse.Namespace) -> None:
-    from gazeseg_export.pages.render import DEFAULT_COUNT, render_pages
+    from gazeseg_export.pages import render, sites
 
-    render_pages(options.data, options.out, options.count or DEFAULT_COUNT)
+    if options.sites:
+        sites.render_sites(options.sites, options.data, options.out, options.count or sites.DEFAULT_COUNT)
+    else:
+        render.render_pages(options.data, options.out, options.count or render.DEFAULT_COUNT)
     print(f"Wrote {options.out}. Name it in the --data of train or evaluate.")
 
 
+def _label(options: argparse.Namespace) -> None:
+    from gazeseg_export.labelling.detector import Detector
+    from gazeseg_export.labelling.relabel import write_labelled
+
+    settings = load_settings()
+    write_labelled(options.data, options.out, Detector(settings.backbone_dir, _torch_device(settings)).things_in)
+    print(f"Wrote {options.out}. Name it in the --data of train, in place of {options.data}.")
+
+
 def _evaluate(options: argparse.Namespace) -> None:
-    import httpx
+    from gazeseg_export.evaluation.report import Options, lines_of, summaries
 
-    from gazeseg_export import evaluation
+    rows = summaries(
+        Options(**{name: value for name, value in vars(options).items() if name not in ("command", "json")})
+    )
+    print(json.dumps(rows, indent=2) if options.json else "\n".join(lines_of(rows)))
 
-    if options.url:
-        key = load_settings().api_key
-        headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
-        predict = evaluation.through_http(
-            httpx.Client(base_url=options.url, headers=headers, timeout=120), options.model
-        )
-    else:
-        predict = evaluation.through_library(Segmenter(model=options.model))
-    scores = evaluation.evaluate(options.data, options.split, predict, options.only, options.drift)
-    for root in options.data:
-        if options.split == "test" and (root / "binary_FDM_test").is_dir():
-            scores["OSIE-CFPS, the paper's own predictions"] = evaluation.published_scores(root)
-    rows = {name: evaluation.summary(ious) for name, ious in scores.items()}
-    table = (f"{name:<42}{row['miou']:6.1f} mIoU, mean of {row['cases']}" for name, row in rows.items())
-    print(json.dumps(rows, indent=2) if options.json else "\n".join(table))
+
+def _torch_device(settings: Settings) -> Any:
+    import torch
+
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    on_gpu = settings.device == "cuda" or (settings.device == "auto" and torch.cuda.is_available())
+    return torch.device("cuda" if on_gpu else "cpu")

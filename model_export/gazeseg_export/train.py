@@ -75,10 +75,6 @@ def train(options: Options, backbone_dir: Path | None, device: torch.device) -> 
             recipe.learning_rate *= _FINE_TUNING_RATE
         plan = Plan(family=options.model, config=config, start=str(start.folder) if start else None)
         plan.write(options.out)
-        if teaching := family.teachers.get(part):
-            teacher = family.task(teaching).to(device).eval()
-            teacher.load_trained(plan.finished_weights(options.out, teaching)[0])
-            task.learn_from(teacher)
         fit(
             task,
             parse(Recipe, recipe.model_dump() | recipe_changes),

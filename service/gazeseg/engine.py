@@ -3,6 +3,9 @@
 import hashlib
 import threading
 import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 from gazeseg.errors import FeaturesMissing, ImageNotFound, JobLost, ModelLoading
 from gazeseg.images import ImageInfo, Picture, read_picture
@@ -10,10 +13,12 @@ from gazeseg.jobs.backend import Job, Queue, Reply, Store
 from gazeseg.metrics import Metrics
 from gazeseg.models import Arrays
 from gazeseg.models.bundle import Bundle
-from gazeseg.models.families import network_input
+from gazeseg.models.families import network_input, tiles_for
 from gazeseg.settings import Settings
+from gazeseg.windows import Window
 
 _LOAD_TIMEOUT_S = 600
+_CLOSE_SIDE = 2048
 
 
 class Engine:
@@ -33,15 +38,16 @@ class Engine:
         return image
 
     def add_image(self, data: bytes, bundle: Bundle) -> ImageInfo:
+        """Encodes it too. Of a long picture, each tile is left until someone looks at it."""
         image_id = _id_of(data)
         size = self.store.image_size(image_id)
-        if size and self.store.has_features(image_id, bundle.version):
+        if size and self._is_ready(ImageInfo(image_id, *size), bundle):
             self.metrics.cache.labels("encode", "hit").inc()
             return ImageInfo(image_id, *size, data)
         return self._encode(image_id, data, bundle)
 
     def ensure_encoded(self, image: ImageInfo, bundle: Bundle) -> None:
-        if not self.store.has_features(image.id, bundle.version):
+        if not self._is_ready(image, bundle):
             self._encode(image.id, image.data or self._stored(image.id), bundle)
 
     def image_info(self, image_id: str) -> ImageInfo:
@@ -61,15 +67,44 @@ class Engine:
             self._encode(image.id, image.data or self._stored(image.id), bundle)
             return self._run(Job(kind, image.id, bundle.name, inputs)).outputs
 
+    def close_picture(self, image: ImageInfo) -> Picture:
+        """With enough detail for any crop, and small enough to hold while a request lasts."""
+        with self.decoding:
+            picture = read_picture(image.data or self._stored(image.id), self._settings.max_pixels, _CLOSE_SIDE)
+            return replace(picture, rgb=picture.rgb.reduce(max(min(picture.rgb.size) // _CLOSE_SIDE, 1)))
+
+    def decode_window(
+        self,
+        image: ImageInfo,
+        bundle: Bundle,
+        kind: str,
+        inputs: Arrays,
+        window: Window,
+        picture: Callable[[], Picture],
+    ) -> Arrays:
+        """A window's features are kept with its image's, and go when it goes."""
+        job = partial(Job, image_id=image.id, model=bundle.name, window="{},{},{},{}".format(*window))
+        try:
+            return self._run(job(kind, inputs=inputs)).outputs
+        except FeaturesMissing:
+            side = bundle.manifest.input_side
+            pixels = network_input(picture().part(window, (side, side)), bundle.manifest)
+            if image.data:
+                self.store.put_image(image.id, image.data, image.size)
+            self._run(job("encode", inputs={"image": pixels}))
+            return self._run(job(kind, inputs=inputs)).outputs
+
+    def _is_ready(self, image: ImageInfo, bundle: Bundle) -> bool:
+        return len(tiles_for(image.size, bundle.manifest)) > 1 or self.store.has_features(image.id, bundle.version)
+
     def _encode(self, image_id: str, data: bytes, bundle: Bundle) -> ImageInfo:
         with self.decoding:
             picture = read_picture(data, self._settings.max_pixels, enough_side=bundle.manifest.input_side)
             size, pixels = (picture.width, picture.height), network_input(picture.rgb, bundle.manifest)
             del picture
         self.store.put_image(image_id, data, size)
-        reply = self._run(Job("encode", image_id, bundle.name, {"image": pixels}))
-        if not reply.cache_hit:
-            self.metrics.encodes.inc()
+        if len(tiles_for(size, bundle.manifest)) == 1:
+            self._run(Job("encode", image_id, bundle.name, {"image": pixels}))
         return ImageInfo(image_id, *size, data)
 
     def _stored(self, image_id: str) -> bytes:
@@ -84,6 +119,8 @@ class Engine:
             time.sleep(0.1)
         if reply.error:
             raise reply.error
+        if job.kind == "encode" and not reply.cache_hit:
+            self.metrics.encodes.inc()
         self.metrics.queue_seconds.labels(job.kind).observe(reply.queue_s)
         self.metrics.compute_seconds.labels(job.kind).observe(reply.compute_s)
         self.metrics.batch_size.labels(job.kind).observe(reply.batch_size)

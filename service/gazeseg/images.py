@@ -8,6 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from gazeseg.errors import InvalidImage, TooLarge
+from gazeseg.windows import Window
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
@@ -36,6 +37,14 @@ class Picture:
     rgb: Image.Image
     width: int
     height: int
+
+    def part(self, window: Window, size: tuple[int, int]) -> Image.Image:
+        """The window, stretched to `size`."""
+        across, down = self.rgb.width / self.width, self.rgb.height / self.height
+        right, bottom = min(window.right * across, self.rgb.width), min(window.bottom * down, self.rgb.height)
+        return self.rgb.resize(
+            size, Image.Resampling.BILINEAR, (window.left * across, window.top * down, right, bottom)
+        )
 
 
 def read_picture(data: bytes, max_pixels: int = DEFAULT_MAX_PIXELS, enough_side: int | None = None) -> Picture:

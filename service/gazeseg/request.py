@@ -14,6 +14,7 @@ from gazeseg.gaze.viewing import Viewing
 
 MAX_CLICKS = 256
 MaskFormat = Literal["rle", "png", "polygons"]
+Detail = Literal["fast", "fine"]
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
@@ -69,6 +70,7 @@ class SegmentRequest(Geometry):
     clicks: list[Click] = Field([], description="Exact, and all about one object.")
     model: str | None = None
     mask_format: MaskFormat = "rle"
+    detail: Detail = Field("fast", description="`fine` takes a second look at small things, and follows edges.")
     correct_drift: bool | None = Field(
         None, description="Take the fixations' common shift off. By default, only if `accuracy_deg` is over 0.5."
     )

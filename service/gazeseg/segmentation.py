@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from gazeseg import answers
-from gazeseg.core.objects import Click, SceneObject
+from gazeseg.core.objects import Click, SceneObject, positive_points
 from gazeseg.core.scene import NO_OBJECT, Ids, Scene
 from gazeseg.core.view import View
 from gazeseg.gaze.density import density_picture
@@ -71,8 +71,7 @@ class Segmentation:
 
     def density(self) -> Image.Image:
         """The fixation density map in 8-bit grey. Positive clicks count as fixations."""
-        clicked = np.array([(click.x, click.y) for click in self.clicks if click.positive]).reshape(-1, 2)
-        points = np.concatenate([self.fixation_points, clicked])
+        points = np.concatenate([self.fixation_points, positive_points(self.clicks)])
         return density_picture(points, (self.width, self.height), self.sigma_px)
 
     def to_answer(self, mask_format: str = "rle", density: bool = False) -> answers.Segmentation:
@@ -145,5 +144,5 @@ def _drift_of(view: View, fixations: Points, correct_drift: bool | None) -> Drif
         estimator = DriftEstimator(accuracy_deg)
     else:
         return None
-    estimator.add(view.salience(), fixations, view.image.size, view.scale)
+    view.weigh_drift(estimator, fixations, view.scale)
     return estimator.estimate()

@@ -25,7 +25,7 @@ from gazeseg.live.scenes import Scenes
 from gazeseg.live.session import Session, first_state
 from gazeseg.models.bundle import Catalogue
 from gazeseg.models.families import check_clicks
-from gazeseg.request import SegmentRequest, parse, parse_request
+from gazeseg.request import Detail, SegmentRequest, parse, parse_request
 from gazeseg.segmentation import Segmentation, answer_request
 from gazeseg.settings import Settings, load_settings
 
@@ -78,6 +78,7 @@ class Segmenter:
         viewing: Mapping[str, Any] | None = None,
         frame: Mapping[str, Any] | None = None,
         model: str | None = None,
+        detail: Detail | None = None,
         correct_drift: bool | None = None,
         class_map: bool = False,
     ) -> Segmentation:
@@ -88,6 +89,7 @@ class Segmenter:
             "viewing": viewing,
             "frame": frame,
             "model": model,
+            "detail": detail,
             "correct_drift": correct_drift,
             "class_map": class_map,
         }
@@ -99,7 +101,7 @@ class Segmenter:
         if not isinstance(image, ImageInfo):
             image = self.engine.add_image(self.file_of(image), bundle)
         scale = visual_scale(image.size, request.viewing, request.frame)
-        return answer_request(View(self.engine, bundle, image, scale), request)
+        return answer_request(View(self.engine, bundle, image, scale, request.detail), request)
 
     def session(self, image: ImageSource | ImageInfo, **options: Any) -> LocalSession:
         """A live session, which ends with its `with` block or with `end()`.

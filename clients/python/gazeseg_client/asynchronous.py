@@ -53,12 +53,13 @@ class AsyncClient:
         viewing: Mapping[str, Any] | None = None,
         frame: Mapping[str, Any] | None = None,
         model: str | None = None,
+        detail: str | None = None,
         correct_drift: bool | None = None,
         class_map: bool | None = None,
     ) -> Segmentation:
         """Points are `(x, y)` pairs, rows of an array, or dicts. An image that has expired is uploaded again."""
         image = image if isinstance(image, Image) else await self.upload(image, model)
-        options = {"viewing": viewing, "frame": frame, "model": model, "class_map": class_map}
+        options = {"viewing": viewing, "frame": frame, "model": model, "detail": detail, "class_map": class_map}
         body = to_json({"fixations": fixations, "clicks": clicks, "correct_drift": correct_drift, **options})
         return Segmentation(await self._about(image, f"/v1/images/{image.id}/segment", body))
 
@@ -70,6 +71,7 @@ class AsyncClient:
         viewing: Mapping[str, Any] | None = None,
         frame: Mapping[str, Any] | None = None,
         model: str | None = None,
+        detail: str | None = None,
         dwell_ms: float | None = None,
         detector: str | None = None,
         aois: Mapping[str, Any] | str | os.PathLike[str] | None = None,
@@ -85,7 +87,7 @@ class AsyncClient:
         image = image if isinstance(image, Image) else await self.upload(image, model)
         options: dict[str, Any] = {"image_id": image.id, "viewing": viewing, "frame": frame, "model": model}
         options |= {"dwell_ms": dwell_ms, "detector": detector, "aois": load_aois(aois), "only_aois": only_aois}
-        options["stimulus"] = stimulus or self._images.name_of(image.id)
+        options |= {"detail": detail, "stimulus": stimulus or self._images.name_of(image.id)}
         body = to_json(options)
         created = await self._about(image, "/v1/sessions", body)
         session = AsyncSession(self._transport, self._images, created["id"], Origin(json.loads(body), image))

@@ -55,6 +55,7 @@ def _add_session_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--url", default=DEFAULT_URL, help="the server; its key is read from GAZESEG_API_KEY")
     parser.add_argument("--out", type=Path, help="a new JSON file for the final segmentation")
     parser.add_argument("--model")
+    parser.add_argument("--detail", choices=["fast", "fine"], help="fine sends each object again, more exactly")
     parser.add_argument("--dwell-ms", type=float)
     parser.add_argument("--aois", type=Path, metavar="COCO", help="named targets, whose names the events then carry")
     parser.add_argument("--only-aois", action="store_true", help="find no other objects")
@@ -78,7 +79,9 @@ def _bridge(module: ModuleType, options: argparse.Namespace) -> None:
     with module.open_source(options) as source, Client(options.url, retry_s=10) as client:
         geometry = {"viewing": given(_VIEWING) or None, "frame": source.frame | given(_FRAME) or None}
         if options.image:
-            opening = client.session(options.image, **given(("model", "dwell_ms", "aois", "only_aois")), **geometry)
+            opening = client.session(
+                options.image, **given(("model", "detail", "dwell_ms", "aois", "only_aois")), **geometry
+            )
         else:
             opening = client.join(options.session.rpartition("=")[2])
         with opening as session:

@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 
 from gazeseg.images import SUFFIXES
+from gazeseg_export.datasets.coco import split_of
 from gazeseg_export.datasets.scene import DataError, Objects, Scene, Split
 
 
@@ -26,8 +27,7 @@ def coco_scenes(root: Path, split: Split) -> list[Scene]:
     ids = [scene.image.stem.rpartition("_")[2] for scene in scenes]
     if not all(image_id.isdecimal() for image_id in ids):
         raise DataError(f"{root}: names in img/ must end in _<COCO image id>. Put your own data in images/ and masks/")
-    splits = {3: "test", 4: "test", 1: "val"}  # by the last digit: a fifth, and a seventh
-    return [scene for scene, id_ in zip(scenes, ids, strict=True) if splits.get(int(id_) % 10, "train") == split]
+    return [scene for scene, id_ in zip(scenes, ids, strict=True) if split_of(int(id_)) == split]
 
 
 def page_scenes(root: Path, split: Split) -> list[Scene]:

@@ -77,7 +77,7 @@ def recover_objects(masks: list[NDArray[np.bool_]], scanpaths: list[NDArray[np.f
                 twins.append((label, label + 1))
     slivers = (labels == 0) & (viewers > 0)
     if labels.any():
-        labels[slivers] = _nearest_label(labels)[slivers]
+        labels[slivers] = nearest_label(labels)[slivers]
     return Objects(labels, points, tuple(twins), viewers=viewer_bits)
 
 
@@ -90,7 +90,7 @@ def _separate(
     whole = [piece for piece in np.unique(hit[hit > 0]) if np.bitwise_or.reduce(bits[hit == piece]) == seen_by]
     if len(whole) < 2:
         return [region]
-    owner = _nearest_label(np.where(np.isin(pieces, whole), pieces, 0))
+    owner = nearest_label(np.where(np.isin(pieces, whole), pieces, 0))
     return [region & (owner == piece) for piece in whole]
 
 
@@ -115,5 +115,5 @@ def _possible_second_object(
     return region & ((columns - middle[0]) * direction[0] + (rows - middle[1]) * direction[1] > 0)
 
 
-def _nearest_label(labels: NDArray[np.integer]) -> NDArray[np.integer]:
+def nearest_label(labels: NDArray[np.integer]) -> NDArray[np.integer]:
     return labels[tuple(ndimage.distance_transform_edt(labels == 0, return_distances=False, return_indices=True))]

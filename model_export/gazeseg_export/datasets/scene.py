@@ -14,6 +14,7 @@ from gazeseg.images import read_picture
 
 Split = Literal["train", "val", "test"]
 UNLABELLED = 255  # in a map of classes
+MOST_OBJECTS = 255
 
 
 class DataError(GazesegError):
@@ -34,6 +35,7 @@ class Objects:
     complete: bool = False
     viewers: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # who made each fixation
     kinds: tuple[str, ...] = ()  # of labels 1, 2 and so on, where they are a page's elements
+    last_given: int = MOST_OBJECTS  # higher labels are model-labelled: fair outlines of what may not draw gaze
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Scene:
     sources: tuple[Path, ...]  # the files that the labels come from
     objects: Callable[[], Objects]
     is_rendered: bool = False  # so a new one is as cheap as another view, and a mirrored one would be unnatural
+    view_share: int = 1  # it gets so many times the usual number of views
 
     def __str__(self) -> str:
         return self.image.name

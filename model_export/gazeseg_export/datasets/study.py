@@ -10,9 +10,7 @@ from gazeseg.core.aoi_file import AoiFile, CocoImage
 from gazeseg.errors import GazesegError
 from gazeseg.masks.mask import label_map
 from gazeseg_export.datasets.folders import held_back
-from gazeseg_export.datasets.scene import DataError, Objects, Scene, Split
-
-_MOST_OBJECTS = 255
+from gazeseg_export.datasets.scene import MOST_OBJECTS, DataError, Objects, Scene, Split
 
 
 def study_scenes(root: Path, split: Split) -> list[Scene]:
@@ -41,6 +39,6 @@ def _objects(aois: AoiFile, image: CocoImage) -> Objects:
         wholes = [aoi for aoi in aois.scene_of(image.file_name, size).parts_of(None) if aoi.area]
     except GazesegError as error:
         raise DataError(f"{image.file_name}: {error}") from None
-    if len(wholes) > _MOST_OBJECTS:
-        raise DataError(f"{image.file_name} has {len(wholes)} AOIs, and training takes {_MOST_OBJECTS} an image")
+    if len(wholes) > MOST_OBJECTS:
+        raise DataError(f"{image.file_name} has {len(wholes)} AOIs, and training takes {MOST_OBJECTS} an image")
     return Objects(label_map({number: aoi.mask for number, aoi in enumerate(wholes, 1)}, *size).astype(np.uint8))

@@ -23,7 +23,6 @@ class Family(ABC):
 
     configs: ClassVar[dict[str, dict[str, Any]]]  # the first is the default
     parts: ClassVar[tuple[str, ...]] = ("network",)  # each is trained apart
-    teachers: ClassVar[dict[str, str]] = {}  # for a part, the earlier one that it learns from
     takes_classes: ClassVar[bool] = False
     score_threshold: ClassVar[float] = 0
 

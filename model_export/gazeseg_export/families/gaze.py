@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import BaseModel, PositiveInt
+from pydantic import BaseModel, Field, PositiveInt
 from torch import Tensor
 
 from gazeseg.models.backbones import Backbone
@@ -16,7 +16,7 @@ from gazeseg.request import parse
 from gazeseg_export.datasets.scene import Scene
 from gazeseg_export.families.base import Family, blobs
 from gazeseg_export.graphs import Graph
-from gazeseg_export.networks.gaze.backbone import DINO, SAM, BackboneFeatures, FrozenEncoders
+from gazeseg_export.networks.gaze.backbone import DINO, DINO_PATCH, SAM, BackboneFeatures, FrozenEncoders
 from gazeseg_export.training.gaze_tasks import ClickTask, FixationTask
 from gazeseg_export.training.recipe import Recipe
 from gazeseg_export.training.task import Task
@@ -24,7 +24,8 @@ from gazeseg_export.training.views import cache_views
 
 
 class GazeConfig(BaseModel, extra="forbid"):
-    views: PositiveInt = 4  # of each image, 3 MB each on disk
+    views: PositiveInt = 3  # of each image, 3 MB each on disk
+    dino_side: int = Field(336, ge=112, le=518, multiple_of=DINO_PATCH)  # a bundle that does not say has 336
 
 
 class BackboneGraph(Graph):
@@ -100,14 +101,13 @@ class ClickGraph(Graph):
 
 
 class GazeFamily(Family):
-    configs = {"default": {}}
+    configs = {"default": {"dino_side": 224}}
     parts = ("clicks", "fixations")
-    teachers = {"fixations": "clicks"}
     score_threshold = 0.4
 
     @cached_property
     def _encoders(self) -> FrozenEncoders:
-        return FrozenEncoders(self.backbone_dir)
+        return FrozenEncoders(self.backbone_dir, parse(GazeConfig, self.config).dino_side)
 
     @property
     def backbones(self) -> dict[str, Backbone]:
@@ -125,8 +125,11 @@ class GazeFamily(Family):
         return Recipe(steps=min(max(3 * items, 100), most_steps), passes=passes, learning_rate=learning_rate)
 
     def items(self, scenes: Sequence[Scene], for_training: bool, folder: Path, device: torch.device) -> list[Path]:
-        count = parse(GazeConfig, self.config).views if for_training else 1
-        return cache_views(scenes, count, folder, lambda: self._encoders.to(device), device)
+        config = parse(GazeConfig, self.config)
+        count = config.views if for_training else None
+        return cache_views(
+            scenes, count, folder / f"dino-{config.dino_side}", lambda: self._encoders.to(device), device
+        )
 
     def graphs(self, tasks: Mapping[str, Any]) -> list[dict[str, Graph]]:
         fixations, clicks = tasks["fixations"], tasks["clicks"]

@@ -45,3 +45,18 @@ def random_box(labels: NDArray[np.uint8], random: Random) -> Box:
         if np.count_nonzero(labels[max(top, 0) : bottom, max(left, 0) : right]) >= 0.6 * np.count_nonzero(labels):
             return left, top, right, bottom
     return 0, 0, int(size[0]), int(size[1])
+
+
+def close_box(labels: NDArray[np.uint8], random: Random) -> Box:
+    """A crop as a second look takes it: a quarter to a half of the picture, with one of its smaller objects in it."""
+    size = np.array(labels.shape[::-1])
+    extent = np.maximum(size * random.uniform(0.25, 0.55), 1)
+    areas = np.bincount(labels.ravel())[1:]
+    place = size * random.random(2)
+    if areas.any():
+        weights = (areas > 0) / np.sqrt(areas + 0.002 * labels.size)
+        rows, columns = np.nonzero(labels == 1 + random.choice(len(areas), p=weights / weights.sum()))
+        place = np.array([columns.mean(), rows.mean()])
+    corner = (place - extent * random.uniform(0.25, 0.75, 2)).clip(0, size - extent)
+    left, top, right, bottom = (round(edge) for edge in (*corner, *(corner + extent)))
+    return left, top, right, bottom

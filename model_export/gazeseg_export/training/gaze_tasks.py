@@ -1,10 +1,6 @@
 """The two trained parts of the `gaze` model, each with its loss."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -22,8 +18,10 @@ from gazeseg_export.training.losses import mask_losses
 from gazeseg_export.training.prompts import Targets, points_in
 from gazeseg_export.training.scanpaths import draw_fixations, likely_places
 from gazeseg_export.training.task import Outcome, Random, Task
-from gazeseg_export.training.teacher import with_more_objects
-from gazeseg_export.training.views import View, load_view
+from gazeseg_export.training.views import load_view
+
+# As when a second look outlines a group of fixations, with those of its neighbours as negative clicks.
+_SHARE_WITH_NEIGHBOURS = 0.35
 
 
 class FixationTask(Task):
@@ -32,10 +30,6 @@ class FixationTask(Task):
         self.trunk = Trunk()
         self.decoder = FixationDecoder()
         self.salience = Salience()
-        self._taught_labels: Callable[[View, Tensor, Random], NDArray[np.uint8]] | None = None
-
-    def learn_from(self, teacher: Any) -> None:
-        self._taught_labels = partial(with_more_objects, teacher.decoder)
 
     def start_from(self, weights: dict[str, Tensor]) -> None:
         """A bundle of format 1 lacks some parts, which start fresh, and some layers' last inputs, which start at 0."""
@@ -49,15 +43,13 @@ class FixationTask(Task):
         (view,) = (load_view(path, self.device) for path in items)
         objects, embedding = view.objects, self.trunk(view.features)
         salience = self.salience(embedding.cells)
-        # Where there is real gaze, what draws it has a label already.
-        if self._taught_labels and self.training and not objects.complete and not len(objects.fixations):
-            objects = replace(objects, labels=self._taught_labels(view, salience.detach(), random))
         targets = Targets(objects)
         drawn = draw_fixations(view.objects, targets, random)
         if drawn is None or not len(has_mask := np.flatnonzero(drawn["labels"])):
             return None
         rows, labels = dict(zip(drawn, self.tensors(*drawn.values()), strict=True)), drawn["labels"][has_mask]
-        wanted, known = self.tensors(targets.shares[labels], targets.known[labels])
+        weights = targets.weights(labels) if self.training else targets.known[labels]
+        wanted, known = self.tensors(targets.shares[labels], weights)
         decoded = self.decoder(*embedding, rows["points"], rows["errors"], rows["companions"])
 
         losses, ious = mask_losses(decoded.masks[has_mask], wanted, known)
@@ -90,9 +82,12 @@ class ClickTask(Task):
             return None
         # Several objects at once teach that a click on another object adds it.
         labels = targets.choose(2 if self.training and random.random() < 0.1 else 1, random)
-        clicks = random.choice([1, 1, 2, 3, 4, 4, 4, 6]) if self.training else 4
+        clicks = random.choice([1, 1, 2, 3, 4, 4, 4, 6, 6, 8]) if self.training else 4
         points = np.concatenate([targets.points_on(label, clicks, random) for label in labels])
         positive = np.ones(len(points), np.int64)
+        if self.training and random.random() < _SHARE_WITH_NEIGHBOURS:
+            away = _on_neighbours(labels, points, targets, random)
+            points, positive = np.concatenate([points, away]), np.append(positive, np.zeros(len(away), np.int64))
         shares, known = targets.shares[np.unique(labels)].sum(0), targets.known[labels].min(0)
         features = view.features
         embedded = self.decoder.embed(features)
@@ -111,6 +106,18 @@ class ClickTask(Task):
                 points, positive = np.concatenate([points, points_in(wrong, 1, random)]), np.append(positive, int(add))
         losses, ious = mask_losses(decode(), *self.tensors(shares[None], known[None]))
         return Outcome(losses.mean(), ious)
+
+
+def _on_neighbours(
+    labels: NDArray[np.int64], own: NDArray[np.float64], targets: Targets, random: Random
+) -> NDArray[np.float64]:
+    """A few points on other objects, the nearest to `own` of several on each."""
+    others = [
+        label for label in targets.present.tolist() if label not in labels and targets.known[labels[0]].min() == 1
+    ]
+    points = np.concatenate([np.zeros((0, 2)), *(targets.points_on(label, 3, random) for label in others)])
+    distances = np.linalg.norm(points[:, None] - own, axis=2).min(1)
+    return points[distances.argsort()[: random.integers(1, 5)]]
 
 
 def _entropy(logits: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:

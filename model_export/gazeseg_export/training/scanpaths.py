@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazeseg.models import Arrays
-from gazeseg.models.gaze.inputs import COMPANIONS, fixation_inputs
+from gazeseg.models.gaze.inputs import COMPANIONS, companions_of, fixation_inputs
 from gazeseg_export.datasets.scene import Objects
 from gazeseg_export.networks.gaze.fixation_decoder import LEAST_ERROR, MOST_ERROR
 from gazeseg_export.training.prompts import Targets
@@ -19,7 +19,9 @@ _NEAR_MISS = 16  # label pixels: about one degree
 _CLOSE_MISS = 5
 _DRIFTED_SHARE = 0.25
 _ALONE_SHARE = 0.15  # as in live gaze
+_POOLED_SHARE = 0.35  # as in a study
 _LOOKS_AT_AN_OBJECT = (1, 1, 2, 3, 4, 4, 4, 6)
+_MOST_OBJECTS_POOLED = 60
 
 
 class Scanpath(NamedTuple):
@@ -27,11 +29,11 @@ class Scanpath(NamedTuple):
 
     points: Points
     decoded: int
-    score_weight: float
+    is_real: bool = False
 
 
 def draw_fixations(objects: Objects, targets: Targets, random: Random) -> Arrays | None:
-    """The decoder's inputs and what it should give, a row per fixation. `targets` may have a teacher's objects too."""
+    """The decoder's inputs and what it should give, a row per fixation."""
     drawn = [_recorded(path, objects, targets, random) for path in _scanpaths(objects, targets, random)]
     return {name: np.concatenate([rows[name] for rows in drawn]) for name in drawn[0]} if drawn else None
 
@@ -46,24 +48,36 @@ def likely_places(objects: Objects, targets: Targets, random: Random) -> Points:
 
 def _scanpaths(objects: Objects, targets: Targets, random: Random) -> Iterator[Scanpath]:
     """Real gaze where there is some, and points spread over the objects, so that small and rare ones count."""
-    last = int(objects.labels.max())
     if len(objects.fixations):
         # They are kept in the order in which they were made.
-        run = np.roll(objects.fixations, random.integers(len(objects.fixations)), 0)[: random.integers(6, 12)]
-        yield Scanpath(random.permutation(run), 7, 1)
-    count = 11 if objects.complete else min(len(targets.present[targets.present <= last]) + 1, 3)
-    chosen = [*targets.choose(count, random, last), *targets.present[targets.present > last]]
-    looks = [_looks_at(label, targets, random) for label in chosen]
+        length = random.integers(20, 200) if random.random() < _POOLED_SHARE else random.integers(6, 13)
+        run = np.roll(objects.fixations, random.integers(len(objects.fixations)), 0)[:length]
+        yield Scanpath(random.permutation(run), 7, is_real=True)
     if objects.complete and targets.areas[0] > 0:
-        looks += list(targets.points_on(0, 3, random)[:, None])
-    for number, own in enumerate(looks):
+        yield from (Scanpath(point, 1) for point in targets.points_on(0, 2, random)[:, None])
+    count = min(2 * len(targets.present), 6 if len(objects.fixations) else 14)
+    if not count:
+        return
+    chosen = targets.choose(count, random)
+    if len(targets.present) > 1 and random.random() < 1.5 * _POOLED_SHARE:
+        yield _pooled(chosen, targets, random)
+        return
+    looks = [_looks_at(label, targets, random) for label in chosen]
+    for own in looks:
         elsewhere = random.permutation(np.concatenate([*looks, objects.fixations[:20]]))
         elsewhere = elsewhere[~np.isin(elsewhere[:, 0], own[:, 0])]
         strangers = random.integers(COMPANIONS + 2 - len(own)) * (random.random() < 0.5)
-        weight = 1 if objects.complete else 0.3 * (chosen[number] <= last)
-        yield Scanpath(
-            np.concatenate([own, elsewhere[:strangers]]), min(len(own), 1 if objects.complete else 2), weight
-        )
+        yield Scanpath(np.concatenate([own, elsewhere[:strangers]]), 1)
+
+
+def _pooled(chosen: NDArray[np.int64], targets: Targets, random: Random) -> Scanpath:
+    """Several viewers who look at most things, so that an object's neighbours have fixations too."""
+    viewers = random.integers(2, 9)
+    others = random.permutation(targets.present)[:_MOST_OBJECTS_POOLED]
+    company = [
+        targets.points_on(label, int(random.binomial(viewers, 0.8)), random) for label in np.union1d(others, chosen)
+    ]
+    return Scanpath(np.concatenate([*(targets.points_on(label, 1, random) for label in chosen), *company]), len(chosen))
 
 
 def _looks_at(label: int, targets: Targets, random: Random) -> Points:
@@ -79,20 +93,22 @@ def _recorded(path: Scanpath, objects: Objects, targets: Targets, random: Random
     shared = random.random() ** 0.5
     noise = np.sqrt(shared) * random.normal(size=2) + np.sqrt(1 - shared) * random.normal(size=path.points.shape)
     # Real gaze already has the least error in it. A square view's diagonal is √2, and the offset has two axes.
-    inputs = fixation_inputs((path.points + noise * 1.15 * np.sqrt(error**2 - LEAST_ERROR**2)).clip(0, 0.999), error)
-    inputs["companions"][random.random(len(path.points)) < _ALONE_SHARE] = -1
+    points = (path.points + noise * 1.15 * np.sqrt(error**2 - LEAST_ERROR**2)).clip(0, 0.999)
+    inputs = fixation_inputs(points, error)
+    inputs["companions"][random.random(len(points)) < _ALONE_SHARE] = -1
 
     # A near miss should give the object's mask, so that it can join the fixations that hit it.
-    labels = np.array([targets.label_near(point, _NEAR_MISS) for point in path.points], np.int64)
+    labels = np.array([targets.label_near(point, _NEAR_MISS * path.is_real) for point in path.points], np.int64)
     # Real gaze is labelled by where it was recorded. Simulated gaze has no error yet, so a close miss counts.
     hit = np.array([targets.label_near(point, _CLOSE_MISS * objects.complete) for point in path.points])
-    is_taught = labels > objects.labels.max()
-    companions_labels = fixation_inputs(np.column_stack([labels, labels]), 0)["companions"][..., 0]
+    if objects.complete:
+        labels = hit
+    is_given = labels <= objects.last_given
     rows = inputs | {
         "labels": labels,
-        "mask_weights": np.where(hit > 0, 1, 0.3) * np.where(is_taught, 0.7, 1),
-        "on_object": (hit > 0) & ~is_taught,
-        "score_weights": np.full(len(labels), path.score_weight),
-        "together": companions_labels == labels[:, None],
+        "mask_weights": np.where(hit == labels, 1, 0.3) * np.where(is_given, 1, 0.7),
+        "on_object": (hit > 0) & (hit <= objects.last_given),
+        "score_weights": np.ones(len(labels)) if path.is_real or objects.complete else 0.3 * is_given,
+        "together": labels[companions_of(points)] == labels[:, None],
     }
     return {name: rows[name][: path.decoded].astype(np.int64 if name == "labels" else np.float32) for name in rows}

@@ -36,10 +36,6 @@ class Task(nn.Module):
         """Takes a bundle's weights to train on from."""
         self.load_trained(weights)
 
-    def learn_from(self, teacher: Any) -> None:
-        """Takes the trained task that its family names as its teacher."""
-        raise NotImplementedError
-
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

@@ -11,13 +11,15 @@ from safetensors.torch import load_file, save_file
 from tqdm import tqdm
 
 from gazeseg.models.gaze.inputs import INPUT_SIDE, network_input
+from gazeseg.windows import tiles_of
 from gazeseg_export.datasets.scene import Objects, Scene
 from gazeseg_export.networks.gaze.backbone import BackboneFeatures, FrozenEncoders
-from gazeseg_export.training.augment import random_box, recolour, reframe
+from gazeseg_export.training.augment import Box, close_box, random_box, recolour, reframe
 from gazeseg_export.training.precision import mixed_precision
+from gazeseg_export.training.task import Random
 
 # Raise this whenever a change would give other features or labels, so that old files are not reused.
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 # A photograph alone on a plain screen has objects in it, unlike one on a page.
 _BORDERS = ("grey", "black", "white", "grey")
 
@@ -31,14 +33,19 @@ class View:
 
 
 def cache_views(
-    scenes: Sequence[Scene], count: int, folder: Path, encoders: Callable[[], FrozenEncoders], device: torch.device
+    scenes: Sequence[Scene],
+    count: int | None,
+    folder: Path,
+    encoders: Callable[[], FrozenEncoders],
+    device: torch.device,
 ) -> list[Path]:
-    """Files of `count` views of each scene, the first unchanged. Only the missing ones are computed."""
+    """Files of about `count` views of each scene, or with None only the plain one. Only the missing are computed."""
     folder.mkdir(parents=True, exist_ok=True)
     files = []
     for scene in tqdm(scenes, desc="encoding", unit="image", mininterval=1):
         key = _fingerprint(scene)
-        paths = [folder / f"{key}-{number}.safetensors" for number in range(1 if scene.is_rendered else count)]
+        wanted = 1 if count is None else min(count, 2) if scene.is_rendered else count * scene.view_share
+        paths = [folder / f"{key}-{number}.safetensors" for number in range(wanted)]
         files += paths
         if all(path.exists() for path in paths):
             continue
@@ -46,13 +53,26 @@ def cache_views(
         for number, path in enumerate(paths):
             if not path.exists():
                 random = np.random.default_rng([int(key, 16), number])
-                box = random_box(objects.labels, random) if number else (0, 0, *rgb.size)
-                picture, shown = reframe(rgb, objects, box, INPUT_SIDE, number % 2 == 1, _BORDERS[number % 4])
+                is_mirrored = number % 4 in (1, 2) and not scene.is_rendered
+                box = _box_of(number, objects, random)
+                picture, shown = reframe(rgb, objects, box, INPUT_SIDE, is_mirrored, random.choice(_BORDERS))
                 picture = recolour(picture, random) if number else picture
                 with torch.no_grad(), mixed_precision(device):
                     features = encoders()(torch.from_numpy(network_input(picture)).to(device))
                 _save(View(features, shown), path)
     return files
+
+
+def _box_of(number: int, objects: Objects, random: Random) -> Box:
+    """The picture as the service first sees it, and then by turns a second look and a random crop."""
+    height, width = objects.labels.shape
+    tiles = tiles_of((width, height))
+    tile = tiles[random.integers(len(tiles))]
+    if number == 0:
+        return tile
+    labels = objects.labels[tile.top : tile.bottom, tile.left : tile.right]
+    left, top, right, bottom = close_box(labels, random) if number % 2 else random_box(labels, random)
+    return left + tile.left, top + tile.top, right + tile.left, bottom + tile.top
 
 
 def load_view(path: Path, device: torch.device) -> View:
@@ -61,9 +81,9 @@ def load_view(path: Path, device: torch.device) -> View:
         *(stored[name].to(device).permute(0, 3, 1, 2).float() for name in BackboneFeatures._fields)
     )
     twins = tuple((first, second) for first, second in stored["twins"].tolist())
-    return View(
-        features, Objects(stored["labels"].numpy(), stored["fixations"].numpy(), twins, bool(stored["complete"]))
-    )
+    labels, fixations = stored["labels"].numpy(), stored["fixations"].numpy()
+    objects = Objects(labels, fixations, twins, bool(stored["complete"]), last_given=int(stored["last_given"]))
+    return View(features, objects)
 
 
 def _save(view: View, path: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gazeseg.commands.edit_flags import add_edit_flags, add_edits
 from gazeseg.commands.flag_names import naming_flags, with_flags
-from gazeseg.commands.shell import add_model_flags, printable
+from gazeseg.commands.shell import add_detail_flag, add_model_flags, printable
 from gazeseg.commands.study_flags import add_study_flags, expanded, pair, several, study_fields
 from gazeseg.errors import InvalidRequest
 from gazeseg.request import parse
@@ -18,6 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stimuli", type=Path, required=True, metavar="FILE_OR_DIR")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in the folder")
+    add_detail_flag(parser)
     add_model_flags(parser)
     add_study_flags(parser)
 
@@ -87,7 +88,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _study_options(options: argparse.Namespace) -> StudyOptions:
     study = study_fields(options)
-    for name in ("correct_drift", "max_lost_percent", "bin_ms", "figures", "margin_deg"):
+    for name in ("detail", "correct_drift", "max_lost_percent", "bin_ms", "figures", "margin_deg"):
         if (value := getattr(options, name)) is not None:
             study[name] = value
     study["by"] = options.by or study["by"]

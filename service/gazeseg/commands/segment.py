@@ -8,7 +8,7 @@ from PIL import Image
 
 from gazeseg.commands.flag_names import naming_flags
 from gazeseg.commands.geometry import add_geometry_flags, geometry_of
-from gazeseg.commands.shell import add_model_flags, numbers
+from gazeseg.commands.shell import add_detail_flag, add_model_flags, numbers
 from gazeseg.errors import InvalidRequest
 from gazeseg.gaze.viewing import Viewing
 from gazeseg.images import read_picture, to_png
@@ -42,6 +42,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="take the fixations' common shift off (default: if --accuracy-deg is over 0.5)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in the folder")
+    add_detail_flag(parser)
     add_model_flags(parser)
     add_geometry_flags(parser)
 
@@ -60,6 +61,7 @@ def run(options: argparse.Namespace) -> None:
     geometry = geometry_of(options)
     fields["frame"] = fields.get("frame", {}) | geometry["frame"]
     fields["viewing"] = parse(Viewing, fields.get("viewing", {})).updated(parse(Viewing, geometry["viewing"]))
+    fields["detail"] = options.detail or fields.get("detail", "fine")
     if options.correct_drift is not None:
         fields["correct_drift"] = options.correct_drift
     if options.class_map:

@@ -55,6 +55,12 @@ def numbers(form: str) -> Callable[[str], list[float]]:
     return read
 
 
+def add_detail_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--detail", choices=["fast", "fine"], help="fine takes a second look at small things (default: fine)"
+    )
+
+
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="a model's name or a bundle's folder (default: gaze)")
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"])

@@ -1,11 +1,12 @@
 """An object in a picture, whoever outlined it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gazeseg.gaze.frames import Points
 from gazeseg.masks.mask import Mask
 
 
@@ -15,6 +16,10 @@ class Click(NamedTuple):
     x: float
     y: float
     positive: bool = True
+
+
+def positive_points(clicks: Sequence[Click]) -> Points:
+    return np.array([(click.x, click.y) for click in clicks if click.positive]).reshape(-1, 2)
 
 
 @dataclass
@@ -30,8 +35,8 @@ class SceneObject:
     clicks: list[Click] = field(default_factory=list)
     # The shape, less what other objects cover. Its scene keeps this current.
     mask: Mask = field(default_factory=lambda: Mask(0, 0))
-    # For live gaze: the cells of the network's grid where the model was sure of it. None stands for all of it.
-    ground: NDArray[np.bool_] | None = field(default=None, repr=False, compare=False)
+    # For live gaze: where the model was sure of it. None stands for all of it.
+    ground: Mask | None = field(default=None, repr=False, compare=False)
     # In an answer: indices into the fixations, and the sum of their durations.
     fixations: list[int] = field(default_factory=list)
     duration_ms: float = 0
@@ -53,13 +58,6 @@ class SceneObject:
         """What tables call it."""
         return self.name or str(self.id)
 
-    def has_ground_at(self, x: float, y: float) -> bool:
-        if self.ground is None:
-            return True
-        rows, columns = self.ground.shape
-        return bool(self.ground[int(y * rows / self.shape.height), int(x * columns / self.shape.width)])
-
-    def ground_mask(self) -> Mask:
-        if self.ground is None:
-            return self.shape
-        return Mask.from_logits(self.ground - np.float32(0.5), self.shape.width, self.shape.height)
+    @property
+    def sure_part(self) -> Mask:
+        return self.shape if self.ground is None else self.ground

@@ -11,6 +11,7 @@ from gazeseg.core.objects import Click, SceneObject
 from gazeseg.core.view import View
 from gazeseg.gaze.frames import Points
 from gazeseg.masks.mask import Mask, without_overlaps
+from gazeseg.masks.outlines import without_specks
 from gazeseg.models.candidates import AGREEMENT_IOU, PART_SHARE, SAME_OBJECT_IOU
 
 NO_OBJECT = 0
@@ -20,6 +21,8 @@ _SLIVER_SHARE = 0.15
 # In live gaze: how much of a new object must be free, and by how much a known one must grow to be sent again.
 _LEAST_SHARE_FREE = 0.3
 _LEAST_GROWTH = 0.05
+# The first outline of a small thing is rough, so a closer look need not agree much to be of the same object.
+_LEAST_IOU_REDRAWN = 0.25
 # A box around a face has some background in its corners, so not all of a part need lie within its whole.
 _LEAST_SHARE_WITHIN = 0.75
 _LARGEST_PART_SHARE = 0.95
@@ -46,6 +49,9 @@ class Scene:
         """
         found = view.objects_at(fixations, clicks, viewers)
         scene = cls(replace(each, id=number) for number, each in enumerate(found, 1))
+        for each in scene.visible:
+            if each.mask != each.shape:  # a neighbour in front may leave crumbs of it
+                each.mask &= without_specks(each.mask)
         ids = scene.assign(fixations, view.scale.accuracy_px)
 
         def place(each: SceneObject) -> tuple[int, ...]:
@@ -153,6 +159,16 @@ class Scene:
         if giver and giver is not known:
             giver.shape, giver.mask = giver.shape - gained, giver.mask - gained
 
+    def redraw(self, object_id: int, shape: Mask) -> None:
+        """For live gaze: a closer look's outline is taken if it shows the same object. All of it is then its ground."""
+        known = self.objects[object_id]
+        for each in self.visible:
+            if each is not known:
+                shape -= each.mask
+        if shape.iou(known.mask) > _LEAST_IOU_REDRAWN:
+            known.shape = known.mask = shape
+        known.ground = None
+
     def _same_object(self, seen: SceneObject) -> SceneObject | None:
         """As when a request's fixations are merged: the masks agree, or one lies within the other."""
         best, best_iou = None, 0.0
@@ -196,5 +212,5 @@ def _nearest(
 
 def _doubtful_part(found: SceneObject, neighbour: SceneObject) -> Mask:
     """What it gives up where only the neighbour is sure: never its ground, and never most of itself."""
-    part = (found.mask & neighbour.ground_mask()) - found.ground_mask()
+    part = (found.mask & neighbour.sure_part) - found.sure_part
     return part if part.area < found.area / 2 else Mask(part.width, part.height)

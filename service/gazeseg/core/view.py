@@ -1,26 +1,34 @@
-"""One encoded picture, and what a model can tell about it."""
+"""One picture, and what a model can tell about it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial, reduce
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gazeseg.core.objects import Click, SceneObject
+from gazeseg.core.objects import Click, SceneObject, positive_points
+from gazeseg.core.pane import Gaze, Pane, Sighting
+from gazeseg.core.second_look import second_look
+from gazeseg.core.tiling import followed, joined, tile_numbers, with_one_tile_for
 from gazeseg.engine import Engine
 from gazeseg.errors import InvalidRequest
-from gazeseg.gaze.frames import NO_POINTS, Points
+from gazeseg.gaze.drift import DriftEstimator
+from gazeseg.gaze.frames import NO_POINTS, Points, lie_on
 from gazeseg.gaze.viewing import Scale
 from gazeseg.images import ImageInfo
-from gazeseg.masks.mask import Mask
-from gazeseg.models import Arrays
 from gazeseg.models.bundle import Bundle
-from gazeseg.models.candidates import Candidate, Prompt
-from gazeseg.models.families import FAMILIES
+from gazeseg.models.candidates import SAME_OBJECT_IOU
+from gazeseg.models.families import FAMILIES, tiles_for
 from gazeseg.models.irisnet.objects import class_map
+from gazeseg.request import Detail
+from gazeseg.windows import Window
 
-_SURE_LOGIT = 3  # a probability of 0.95
 _FIRST_LOOK_DOUBT = 0.8
+# What bounds the cost of `fine`: each crop takes as long as a new image.
+_CROPS_A_TILE = 6
+_CROPS_AN_IMAGE = 32
 
 
 @dataclass(frozen=True)
@@ -31,40 +39,25 @@ class View:
     bundle: Bundle
     image: ImageInfo
     scale: Scale
+    detail: Detail = "fast"
 
     def objects_at(self, fixations: Points, clicks: Sequence[Click] = (), viewers: int = 1) -> list[SceneObject]:
         """The objects that the fixations of so many viewers show, and the one object that the clicks describe."""
-        prompt = Prompt(
-            self.image.size,
-            self.scale,
-            self.bundle.manifest.score_threshold,
-            fixations,
-            clicks=np.array([(click.x, click.y) for click in clicks]).reshape(-1, 2),
-            positive=[click.positive for click in clicks],
-            viewers=viewers,
-        )
-        candidates = self._find(prompt)
-        objects = [self._object_of(candidate) for candidate in candidates if not candidate.clicked]
-        # A model that gives regions may find the clicks on several.
-        if pieces := [candidate for candidate in candidates if candidate.clicked]:
-            logits = np.max([piece.logits for piece in pieces], axis=0)
-            clicked = self._object_of(Candidate(logits, pieces[0].score, label=pieces[0].label))
-            clicked.source, clicked.clicks = "clicks", list(clicks)
-            objects.append(clicked)
-        return [found for found in objects if found.shape.area]
+        sightings = self._sightings(Gaze(fixations, viewers, threshold=self.bundle.manifest.score_threshold), clicks)
+        objects = [_object_of(each) for each in sightings if not each.clicked]
+        if pieces := [each for each in sightings if each.clicked]:
+            shape = reduce(or_, (piece.shape for piece in pieces))
+            objects.append(replace(_object_of(pieces[0]), shape=shape, source="clicks", clicks=list(clicks)))
+        return objects
 
     def object_at(self, x: float, y: float, earlier: Points) -> SceneObject | None:
         """The object that one fixation shows. The viewer's earlier fixations help to outline it."""
         threshold = self.bundle.manifest.score_threshold
         # The model finds objects too readily with few other fixations to go by, and a session cannot take one back.
         threshold = 1 - (1 - threshold) ** (1 + _FIRST_LOOK_DOUBT / (1 + len(earlier)))
-        for candidate in self._find(
-            Prompt(self.image.size, self.scale, threshold, np.array([[x, y]]), earlier=earlier)
-        ):
-            if candidate.members:
-                seen = self._object_of(candidate)
-                seen.ground = candidate.logits > _SURE_LOGIT
-                return seen
+        for seen in self._sightings(Gaze(np.array([[x, y]]), earlier=earlier, threshold=threshold)):
+            if seen.members:
+                return replace(_object_of(seen), ground=seen.ground)
         return None
 
     def object_from(self, clicks: Sequence[Click]) -> SceneObject | None:
@@ -72,25 +65,58 @@ class View:
             return None
         return next((found for found in self.objects_at(NO_POINTS, clicks) if found.clicked), None)
 
-    def salience(self) -> NDArray[np.float64]:
-        """A square map of how likely each place is to be looked at."""
+    def weigh_drift(self, estimator: DriftEstimator, points: Points, scale: Scale) -> None:
+        """Gives the estimator one scanpath, with the map of where people tend to look."""
         if not self.bundle.has_salience:
             raise InvalidRequest(f"correct_drift: the model {self.bundle.name} cannot estimate drift. Use gaze")
-        return np.exp(self._decode("salience", {})["salience"], dtype=float)
+        points = points[lie_on(points, self.image.size)]
+        numbers = tile_numbers(self._tiles, points)
+        for number in np.unique(numbers):
+            tile = self._tiles[number]
+            estimator.add(tile.salience, points[numbers == number] - tile.window.corner, tile.window.size, scale)
 
     def class_map(self) -> NDArray[np.uint8]:
         """(height, width) indices into the model's classes."""
         if not self.bundle.manifest.classes:
             raise InvalidRequest(f"class_map: the model {self.bundle.name} has no classes. Use irisnet")
-        return class_map(self._decode, self.image.size)
+        return class_map(self._tiles[0].decode, self.image.size)
 
-    def _find(self, prompt: Prompt) -> list[Candidate]:
-        manifest = self.bundle.manifest
-        return FAMILIES[manifest.family].find_objects(self._decode, prompt, manifest)
+    @cached_property
+    def _tiles(self) -> list[Pane]:
+        picture = cache(partial(self.engine.close_picture, self.image))
+        whole = Pane(self.engine, self.bundle, self.image, self.scale, Window.whole(self.image.size), picture)
+        windows = tiles_for(self.image.size, self.bundle.manifest)
+        if "image_fills_screen" in self.scale.assumed:
+            # Then the scale is only a guess, and what fills a screen is more likely one tile.
+            return [whole.crop(window) for window in windows]
+        return [replace(whole, window=window) for window in windows]
 
-    def _decode(self, kind: str, inputs: Arrays) -> Arrays:
-        return self.engine.decode(self.image, self.bundle, kind, inputs)
+    def _sightings(self, gaze: Gaze, clicks: Sequence[Click] = ()) -> list[Sighting]:
+        tiles = self._tiles
+        if len(tiles) == 1:
+            return self._seen_in(tiles[0], gaze, np.arange(len(gaze.fixations)), clicks, _CROPS_A_TILE)
+        numbers = tile_numbers(tiles, gaze.fixations)
+        with_gaze, by_tile = np.unique(numbers).tolist(), []
+        for number in with_gaze:
+            most_crops = min(_CROPS_A_TILE, _CROPS_AN_IMAGE // len(with_gaze))
+            seen = self._seen_in(tiles[number], gaze, np.flatnonzero(numbers == number), (), most_crops)
+            by_tile.append([followed(each, tiles, number) for each in seen])
+        fixated = joined(by_tile)
+        if any(click.positive for click in clicks):
+            tiles, number = with_one_tile_for(tiles, positive_points(clicks))
+            for piece in self._seen_in(tiles[number], Gaze(NO_POINTS), np.arange(0), clicks, 0):
+                clicked = followed(piece, tiles, number, clicks)
+                return [*(each for each in fixated if each.shape.iou(clicked.shape) <= SAME_OBJECT_IOU), clicked]
+        return fixated
 
-    def _object_of(self, candidate: Candidate) -> SceneObject:
-        shape = Mask.from_logits(candidate.logits, *self.image.size)
-        return SceneObject(0, shape, score=candidate.score, label=candidate.label)
+    def _seen_in(
+        self, tile: Pane, gaze: Gaze, among: NDArray[np.int64], clicks: Sequence[Click], most_crops: int
+    ) -> list[Sighting]:
+        seen = tile.sightings(gaze, among, clicks)
+        if self.detail == "fine" and FAMILIES[self.bundle.manifest.family].looks_closer:
+            return second_look(tile, gaze, among, clicks, seen, most_crops)
+        return seen
+
+
+def _object_of(seen: Sighting) -> SceneObject:
+    return SceneObject(0, seen.shape, score=seen.score, label=seen.label)

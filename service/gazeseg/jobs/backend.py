@@ -12,6 +12,10 @@ from gazeseg.settings import Settings
 # Each lane has its own queue and its own thread in a worker, so that encodes never hold up decodes.
 Lane = Literal["encode", "decode"]
 LANES: tuple[Lane, ...] = ("encode", "decode")
+# Of one image. Requests can ask for ever new windows, at 5 MB each.
+MOST_FEATURE_SETS = 48
+# In a version of features, this stands before a window's name.
+WINDOW_MARK = "@"
 
 
 @dataclass
@@ -20,6 +24,7 @@ class Job:
     image_id: str
     model: str
     inputs: Arrays
+    window: str = ""  # names the part of the image that it is about, unless that is all of it
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     # The queue sets the rest, the times on its own clock.
     queued_at: float = 0
@@ -29,6 +34,9 @@ class Job:
     @property
     def lane(self) -> Lane:
         return "encode" if self.kind == "encode" else "decode"
+
+    def features_version(self, model_version: str) -> str:
+        return f"{model_version}{WINDOW_MARK}{self.window}" if self.window else model_version
 
 
 @dataclass
@@ -66,7 +74,7 @@ class Store(Protocol):
     def present(self, image_ids: Sequence[str]) -> list[bool]: ...
 
     def put_features(self, image_id: str, version: str, features: Arrays) -> None:
-        """Does nothing if the image is gone."""
+        """Does nothing if the image is gone. Past `MOST_FEATURE_SETS`, one of its windows' sets makes room."""
 
     def has_features(self, image_id: str, version: str) -> bool: ...
 

@@ -37,7 +37,7 @@ class Executor:
         for job in jobs:
             networks = self._loader.loaded.get(job.model)
             can_share = networks is not None and job.kind in networks.batched_kinds
-            groups[(job.image_id, job.model, job.kind) if can_share else job.id].append(job)
+            groups[(job.image_id, job.window, job.model, job.kind) if can_share else job.id].append(job)
         for group in groups.values():
             started = now()
             done = [(job, Reply(error=TimedOut())) for job in group if job.deadline <= started]
@@ -72,26 +72,28 @@ class Executor:
         first = jobs[0]
         bundle = self._catalogue.find(first.model)
         networks = self._loader.networks(bundle)
+        version = first.features_version(bundle.version)
         if first.kind == "encode":
-            if known := self._store.has_features(first.image_id, bundle.version):
+            if known := self._store.has_features(first.image_id, version):
                 return [{}], known
             arrays = networks.encode(first.inputs)
-            self._store.put_features(first.image_id, bundle.version, arrays)
-            self._place(first.image_id, bundle, arrays)
+            self._store.put_features(first.image_id, version, arrays)
+            self._place(first, bundle, arrays)
             return [{}], False
 
-        features = self._on_device.get((first.image_id, bundle.version))
+        features = self._on_device.get((first.image_id, version))
         cache_hit = features is not None
         if features is None:
-            stored = self._store.features(first.image_id, bundle.version)
+            stored = self._store.features(first.image_id, version)
             if stored is None:
                 raise FeaturesMissing(
                     "the image's features are dropped as fast as they are made: give the cache more memory"
                 )
-            features = self._place(first.image_id, bundle, stored)
+            features = self._place(first, bundle, stored)
         return networks.decode_batch(first.kind, features, [job.inputs for job in jobs]), cache_hit
 
-    def _place(self, image_id: str, bundle: Bundle, arrays: Arrays) -> dict[str, Any]:
+    def _place(self, job: Job, bundle: Bundle, arrays: Arrays) -> dict[str, Any]:
         features = self._loader.networks(bundle).place(arrays)
-        self._on_device.put((image_id, bundle.version), features, sum(array.nbytes for array in arrays.values()))
+        key = job.image_id, job.features_version(bundle.version)
+        self._on_device.put(key, features, sum(array.nbytes for array in arrays.values()))
         return features

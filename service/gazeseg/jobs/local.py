@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
 from gazeseg.errors import NoWorker, Overloaded, TimedOut
-from gazeseg.jobs.backend import LANES, Job, Lane, Reply, WorkerStatus, lane_limit
+from gazeseg.jobs.backend import LANES, MOST_FEATURE_SETS, WINDOW_MARK, Job, Lane, Reply, WorkerStatus, lane_limit
 from gazeseg.jobs.cache import BudgetCache
 from gazeseg.models import Arrays
 from gazeseg.settings import Settings
@@ -67,6 +67,9 @@ class LocalStore:
     def put_features(self, image_id: str, version: str, features: Arrays) -> None:
         with self._images.lock:
             if image := self.get(image_id):
+                windows = [each for each in image.features if WINDOW_MARK in each]
+                if windows and len(image.features) >= MOST_FEATURE_SETS:
+                    del image.features[windows[0]]
                 image.features[version] = features
                 self._images.put(image_id, image, image.nbytes)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from safetensors.numpy import load, save
 
+from gazeseg.jobs.backend import MOST_FEATURE_SETS, WINDOW_MARK
 from gazeseg.jobs.redis_link import RedisLink
 from gazeseg.models import Arrays
 from gazeseg.settings import Settings
@@ -29,6 +30,14 @@ return size
 _PUT_FEATURES = """
 #!lua
 if redis.call('EXISTS', KEYS[1]) == 0 then return end
+if redis.call('HLEN', KEYS[2]) >= tonumber(ARGV[4]) then
+    for _, version in ipairs(redis.call('HRANDFIELD', KEYS[2], ARGV[4])) do
+        if version:find(ARGV[5], 1, true) then
+            redis.call('HDEL', KEYS[2], version)
+            break
+        end
+    end
+end
 redis.call('HSET', KEYS[2], ARGV[2], ARGV[3])
 redis.call('PEXPIRE', KEYS[1], ARGV[1], 'GT')
 redis.call('PEXPIRE', KEYS[2], ARGV[1])
@@ -75,7 +84,8 @@ class RedisStore:
 
     def put_features(self, image_id: str, version: str, features: Arrays) -> None:
         with self.link():
-            self._put_features(self._both_keys(image_id), [self.ttl_ms, version, save(features)])
+            arguments = [self.ttl_ms, version, save(features), MOST_FEATURE_SETS, WINDOW_MARK]
+            self._put_features(self._both_keys(image_id), arguments)
 
     def has_features(self, image_id: str, version: str) -> bool:
         with self.link() as redis:

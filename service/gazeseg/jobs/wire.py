@@ -17,7 +17,7 @@ _ERRORS = {
 
 
 def pack_job(job: Job) -> bytes:
-    return _pack({"kind": job.kind, "image_id": job.image_id, "model": job.model, "id": job.id}, job.inputs)
+    return _pack({name: getattr(job, name) for name in ("kind", "image_id", "model", "window", "id")}, job.inputs)
 
 
 def unpack_job(data: bytes, queued_at: float, deadline: float) -> Job:

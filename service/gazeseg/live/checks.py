@@ -14,7 +14,7 @@ from gazeseg.live.messages import Message
 from gazeseg.live.scenes import Scenes
 from gazeseg.live.state import State
 from gazeseg.models.families import check_clicks
-from gazeseg.request import MAX_CLICKS, to_pixels
+from gazeseg.request import MAX_CLICKS, Detail, to_pixels
 from gazeseg.segmentation import clicks_on
 
 MAX_FIXATIONS = 100_000
@@ -59,7 +59,7 @@ def plan_for(
             if message.object is not None:
                 raise InvalidRequest("object: refine it in a message of its own, as this one sets the targets")
             scene = Scene(plan.targets)
-        _plan_clicks(plan, message, clicks, scene)
+        _plan_clicks(plan, message, clicks, scene, state.options.detail)
     return plan
 
 
@@ -84,7 +84,7 @@ def _targets(message: Message, state: State, image: ImageInfo, scenes: Scenes) -
     return [replace(target, name=target.title) for target in scene.visible]
 
 
-def _plan_clicks(plan: Plan, message: Message, clicks: list[Click], scene: Scene) -> None:
+def _plan_clicks(plan: Plan, message: Message, clicks: list[Click], scene: Scene, detail: Detail) -> None:
     known = None
     if message.object is not None:
         if message.object not in scene.objects:
@@ -99,7 +99,7 @@ def _plan_clicks(plan: Plan, message: Message, clicks: list[Click], scene: Scene
             raise TooLarge(f"clicks: an object takes {MAX_CLICKS} at most")
         clicks = (known.clicks or [Click(*known.shape.inner_point())]) + clicks
 
-    plan.clicked = plan.view.object_from(clicks)
+    plan.clicked = replace(plan.view, detail=detail).object_from(clicks)
     if plan.clicked is None:
         plan.removed = message.object
         return

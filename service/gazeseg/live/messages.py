@@ -12,7 +12,18 @@ from gazeseg.errors import GazesegError, TooLarge
 from gazeseg.gaze.detector import Method
 from gazeseg.gaze.frames import FARTHEST, Frame, Transform
 from gazeseg.gaze.viewing import Viewing
-from gazeseg.request import MAX_CLICKS, Body, Click, Geometry, MaskFormat, Point, parse, parse_json, refuse_too_many
+from gazeseg.request import (
+    MAX_CLICKS,
+    Body,
+    Click,
+    Detail,
+    Geometry,
+    MaskFormat,
+    Point,
+    parse,
+    parse_json,
+    refuse_too_many,
+)
 
 MAX_SAMPLES = 50_000
 MAX_FIXATIONS = 10_000
@@ -30,6 +41,7 @@ class SessionOptions(Geometry):
     mask_format: MaskFormat = "rle"
     dwell_ms: float = Field(800, gt=0, le=600_000, description="How long a look takes to select an object.")
     detector: Method = "auto"
+    detail: Detail = Field("fast", description="`fine` sends an object again, more exactly, once its fixation ends.")
     # It is left out of the state, which must stay small.
     aois: AoiFile | None = Field(None, exclude=True, description="Named targets, as a COCO file's content.")
     stimulus: Stimulus | None = None

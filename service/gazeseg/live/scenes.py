@@ -78,7 +78,7 @@ def _pack(scene: Scene) -> bytes:
     for each in scene.objects.values():
         arrays[f"{each.id}.shape"] = each.shape.edges
         if each.ground is not None:
-            arrays[f"{each.id}.ground"] = np.packbits(each.ground, axis=1)
+            arrays[f"{each.id}.ground"] = each.ground.edges
     return save(arrays | {"facts": np.frombuffer(to_json(facts), np.uint8)})
 
 
@@ -88,6 +88,6 @@ def _unpack(data: bytes, size: Size) -> Scene:
         facts["clicks"] = [Click(*click) for click in facts["clicks"]]
         facts["shape"] = Mask(*size, arrays[f"{facts['id']}.shape"])
         if (ground := arrays.get(f"{facts['id']}.ground")) is not None:
-            facts["ground"] = np.unpackbits(ground, axis=1).view(bool)
+            facts["ground"] = Mask(*size, ground)
         objects.append(SceneObject(**facts))
     return Scene(objects)

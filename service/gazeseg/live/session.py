@@ -30,6 +30,7 @@ from gazeseg.segmentation import outline_of
 
 # A message with more fixations is decoded as one scanpath, which bounds its cost.
 _MOST_ONE_BY_ONE = 64
+_MOST_SECOND_LOOKS = 32  # on one image
 
 
 def first_state(options: SessionOptions, image: ImageInfo) -> State:
@@ -178,6 +179,8 @@ class Session:
         self._report(state.visits.stay(fixation.start_ms + fixation.duration_ms))
         if self._is_on_image(fixation.x, fixation.y):
             state.fixation_count += 1
+            if state.options.detail == "fine" and state.fixated:
+                self._look_again(self.scene.objects[state.fixated], fixation)
             state.earlier = [*state.earlier, (fixation.x, fixation.y)][-COMPANIONS:]
             place = {"object": state.fixated, "name": self._name_of(state.fixated), "image_id": self.view.image.id}
             self._emit(FixationEvent(**fixation._asdict(), **place))
@@ -190,7 +193,7 @@ class Session:
         known = self.scene.objects.get(self.scene.assign(point, accuracy_px)[0])
         # Off the ground of what the model found, this may be a look at a neighbour that it has not found yet.
         is_on_known = known is not None and bool(known.mask.contains(int(x), int(y)))
-        if known and (known.source != "gaze" or (is_on_known and known.has_ground_at(x, y))):
+        if known and (known.source != "gaze" or (is_on_known and known.sure_part.holds((x, y)))):
             return known.id
         if self.state.options.only_aois:
             return None
@@ -199,6 +202,16 @@ class Session:
             return known.id if known else None
         self._add_sightings([seen], known.id if known and is_on_known else NO_OBJECT)
         return int(self.scene.assign(point, accuracy_px)[0]) or None
+
+    def _look_again(self, known: SceneObject, fixation: Fixation) -> None:
+        """Once for each object, and only when its fixation has ended, so that its `enter` does not wait."""
+        settled = sum(each.source == "gaze" and each.ground is None for each in self.scene.objects.values())
+        if known.ground is None or settled >= _MOST_SECOND_LOOKS:
+            return
+        earlier = np.array(self.state.earlier).reshape(-1, 2)
+        seen = replace(self.view, detail="fine").object_at(fixation.x, fixation.y, earlier)
+        with self._changing_scene() as scene:
+            scene.redraw(known.id, seen.shape if seen else known.shape)
 
     def _objects_at(self, points: Points) -> list[int]:
         if not self.state.options.only_aois:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gazeseg.windows import Window
+
 # A point and three rings around it. One hit outweighs all of those further out.
 _RING = np.column_stack([np.cos(np.arange(16) * np.pi / 8), np.sin(np.arange(16) * np.pi / 8)])
 _PROBES = np.concatenate([[(0, 0)], _RING / 3, _RING * 2 / 3, _RING])
@@ -36,19 +38,20 @@ class Mask:
         return cls(width, height, edges[repeats % 2 == 1])
 
     @classmethod
-    def from_logits(cls, logits: NDArray[np.float32], width: int, height: int) -> "Mask":
-        """Where `logits`, enlarged bilinearly, are positive.
+    def from_logits(cls, logits: NDArray[np.float32], width: int, height: int, window: Window | None = None) -> "Mask":
+        """Where `logits`, enlarged bilinearly to the window or else to the image, are positive.
 
         Down each column of the image they are piecewise linear, so the crossings are solved for, not searched.
         """
-        rows, columns = logits.shape
+        window = window or Window.whole((width, height))
+        (rows, columns), (across, down) = logits.shape, window.size
         inside = logits > 0
         if not inside.any():
             return cls(width, height)
         lit_rows, lit_columns = np.flatnonzero(inside.any(1)), np.flatnonzero(inside.any(0))
         top, bottom = max(lit_rows[0] - 1, 0), lit_rows[-1] + 2
 
-        place = ((np.arange(width) + 0.5) * (columns / width) - 0.5).clip(0, columns - 1)
+        place = ((np.arange(across) + 0.5) * (columns / across) - 0.5).clip(0, columns - 1)
         xs = np.flatnonzero((place > lit_columns[0] - 1) & (place < lit_columns[-1] + 1))
         left = place[xs].astype(int)
         band = np.ascontiguousarray(logits[top:bottom].T)
@@ -61,11 +64,16 @@ class Mask:
         column, after = np.divmod(np.flatnonzero(signs[:, 1:] != signs[:, :-1]), knots + 1)
         above, below = values[column, np.maximum(after - 1, 0)], values[column, np.minimum(after, knots - 1)]
         at_border = (after == 0) | (after == knots)
-        crossing = (top + after - 0.5 + above / np.where(at_border, 1, above - below)) * (height / rows) - 0.5
+        crossing = (top + after - 0.5 + above / np.where(at_border, 1, above - below)) * (down / rows) - 0.5
         # A pixel whose centre is exactly on the crossing is outside, whichever way the sign goes.
         ys = np.where(below > 0, np.floor(crossing) + 1, np.ceil(crossing))
-        ys = np.where(at_border, (after > 0) * height, ys.clip(0, height)).astype(np.int64)
-        return cls.from_flips(xs[column] * height + ys, width, height)
+        ys = np.where(at_border, (after > 0) * down, ys.clip(0, down)).astype(np.int64)
+        return cls.from_flips((xs[column] + window.left) * height + ys + window.top, width, height)
+
+    @classmethod
+    def from_window(cls, window: Window, width: int, height: int) -> "Mask":
+        flips = np.arange(window.left, window.right)[:, None] * height + (window.top, window.bottom)
+        return cls.from_flips(flips.ravel(), width, height)
 
     @cached_property
     def area(self) -> int:
@@ -129,6 +137,15 @@ class Mask:
             return (first_x + last_x) // 2 + 0.5, self.height / 2
         bottom = last_y if last_x == first_x else self.height - 1
         return first_x + 0.5, (first_y + bottom) // 2 + 0.5
+
+    def spread_points(self, count: int) -> NDArray[np.float64]:
+        """(count, 2) centres of its pixels, spread evenly over it. It must not be empty."""
+        starts, ends = self.edges[::2], self.edges[1::2]
+        runs = np.searchsorted(np.cumsum(ends - starts), (np.arange(count) + 0.5) / count * self.area)
+        # Steps of the golden ratio down the runs, so that the points do not lie on one line.
+        shares = 0.1 + 0.8 * ((0.5 + 0.618 * np.arange(count)) % 1)
+        xs, ys = np.divmod(starts[runs] + (shares * (ends - starts)[runs]).astype(np.int64), self.height)
+        return np.column_stack([xs, ys]) + 0.5
 
     def sampled(self, xs: NDArray[np.int64], ys: NDArray[np.int64]) -> "Mask":
         """The mask of only these columns and rows, each rising."""

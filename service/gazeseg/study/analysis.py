@@ -187,7 +187,7 @@ class _Study:
             scanpath_of(trial, stimulus.name, image.size, self._options, places[trial.stimulus], self._notes)
             for trial in trials
         ]
-        return View(engine, bundle, image, typical_scale(scanpaths)), scanpaths
+        return View(engine, bundle, image, typical_scale(scanpaths), self._options.detail), scanpaths
 
     def _with_progress(self, items: Iterable[Any], task: str, unit: str) -> Iterable[Any]:
         return tqdm(items, task, unit=unit, disable=not self._progress, delay=1)

@@ -30,13 +30,12 @@ def estimate_drifts(
     trial_counts = Counter(map(recording_of, trials))
     estimators: dict[Recording, DriftEstimator] = {}
     for view, scanpaths in stimuli:
-        salience = view.salience()
         for scanpath in scanpaths:
             recording = recording_of(scanpath.trial)
             if recording not in estimators:
                 error_deg = max(scanpath.scale.accuracy_deg, SUSPECTED_ERROR_DEG)
                 estimators[recording] = DriftEstimator(error_deg, trial_counts[recording])
-            estimators[recording].add(salience, scanpath.points[scanpath.usable], view.image.size, scanpath.scale)
+            view.weigh_drift(estimators[recording], scanpath.points[scanpath.usable], scanpath.scale)
     return {recording: estimator.estimate() for recording, estimator in estimators.items()}
 
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from gazeseg.gaze.frames import Length, Offset
 from gazeseg.gaze.viewing import Viewing
 from gazeseg.recordings.options import ReadOptions
-from gazeseg.request import MAX_CLICKS, Body
+from gazeseg.request import MAX_CLICKS, Body, Detail
 
 Point = tuple[Offset, Offset]
 Rect = tuple[Offset, Offset, Length, Length]
@@ -82,6 +82,7 @@ class StimulusOptions(Edits):
 
 class StudyOptions(ReadOptions):
     model: str | None = None
+    detail: Detail = Field("fine", description="`fast` leaves out the second look at small things.")
     # Used where a recording does not say.
     screen: tuple[Length, Length] | None = None
     image_rect: Rect | None = None

@@ -24,7 +24,7 @@ DINO = Backbone(
     revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
     sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
 )
-DINO_SIDE = 336
+DINO_PATCH = 14
 GRID = INPUT_SIDE // 16
 
 
@@ -32,7 +32,7 @@ class BackboneFeatures(NamedTuple):
     sam: Tensor  # (B, 256, 32, 32)
     sam_middle: Tensor  # (B, 64, 64, 64)
     sam_fine: Tensor  # (B, 32, 128, 128)
-    dino: Tensor  # (B, 384, 24, 24)
+    dino: Tensor  # (B, 384, S, S), with a cell for each patch
 
 
 def load_sam(folder: Path | None, side: int = INPUT_SIDE) -> Sam2Model:
@@ -43,15 +43,16 @@ def load_sam(folder: Path | None, side: int = INPUT_SIDE) -> Sam2Model:
     if side == INPUT_SIDE:
         # The stock windows of 14 and 7 do not divide these maps, and padding them wastes a sixth of the time.
         config.vision_config.backbone_config.window_size_per_stage = [8, 4, 16, 8]
-    return _pretrained(Sam2Model, config, SAM.fetch(folder))
+    return pretrained(Sam2Model, config, load_file(SAM.fetch(folder)))
 
 
 class FrozenEncoders(nn.Module):
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, dino_side: int) -> None:
         super().__init__()
+        self.dino_side = dino_side
         self.sam = load_sam(folder)
-        config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518, patch_size=14)
-        self.dino = _pretrained(Dinov2Model, config, DINO.fetch(folder))
+        config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518, patch_size=DINO_PATCH)
+        self.dino = pretrained(Dinov2Model, config, load_file(DINO.fetch(folder)))
         self.requires_grad_(False).eval()
 
     def forward(self, image: Tensor) -> BackboneFeatures:
@@ -59,16 +60,16 @@ class FrozenEncoders(nn.Module):
         pixels = normalise(image)
         coarse, middle, fine = (maps.permute(0, 3, 1, 2) for maps in sam_features(self.sam, pixels))
         # Layer by layer, because the model's own forward adds an attention mask of all ones when exported.
-        tokens = self.dino.embeddings(F.interpolate(pixels, size=DINO_SIDE, mode="bilinear"))
+        tokens = self.dino.embeddings(F.interpolate(pixels, size=self.dino_side, mode="bilinear"))
         for layer in (*self.dino.encoder.layer, self.dino.layernorm):
             tokens = layer(tokens)
-        dino = tokens[:, 1:].transpose(1, 2).unflatten(2, (DINO_SIDE // 14, DINO_SIDE // 14))
+        dino = tokens[:, 1:].transpose(1, 2).unflatten(2, (self.dino_side // DINO_PATCH,) * 2)
         return BackboneFeatures(coarse, middle, fine, dino)
 
 
-def _pretrained(kind: type[Sam2Model | Dinov2Model], config: Sam2Config | Dinov2Config, file: Path) -> Any:
+def pretrained(kind: Any, config: Any, weights: dict[str, Tensor]) -> Any:
     logging.disable_progress_bar()
-    model, report = kind.from_pretrained(None, config=config, state_dict=load_file(file), output_loading_info=True)
+    model, report = kind.from_pretrained(None, config=config, state_dict=weights, output_loading_info=True)
     if report["missing_keys"]:
-        raise RuntimeError(f"this release of transformers finds no {sorted(report['missing_keys'])[0]} in {file}")
+        raise RuntimeError(f"this release of transformers finds no {min(report['missing_keys'])} for {kind.__name__}")
     return model.eval()

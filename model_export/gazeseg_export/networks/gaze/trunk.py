@@ -16,7 +16,7 @@ class Embedding(NamedTuple):
     """One image, a row per cell in reading order."""
 
     cells: Tensor  # (32 * 32, MAP_WIDTH)
-    likeness: Tensor  # (24 * 24, 384): DINOv2's features at unit length
+    likeness: Tensor  # (S * S, 384): DINOv2's features at unit length
     pixels: Tensor  # (128 * 128, PIXEL_WIDTH)
 
 

@@ -10,6 +10,9 @@ from gazeseg.models.inputs import stretched
 INPUT_SIDE = 512
 MASK_SIDE = 128
 COMPANIONS = 8
+# Among many fixations, the companions are the nearest, the second nearest, and so on to the 24th.
+_RANKS = np.array([1, 2, 3, 5, 7, 11, 16, 24])
+_BLOCK = 256
 
 
 def network_input(rgb: Image.Image) -> NDArray[np.uint8]:
@@ -19,11 +22,28 @@ def network_input(rgb: Image.Image) -> NDArray[np.uint8]:
 def fixation_inputs(points: NDArray[np.float64], error: float) -> Arrays:
     """For a scanpath in 0..1. `error` is the tracker's, as a share of the image's diagonal.
 
-    Each fixation carries some of the others, so that it can share a batch with any. In a short scanpath
-    these are all of them, and in a long one an even sample.
+    Each fixation carries some of the others, so that it can share a batch with any.
     """
+    others = companions_of(points)
+    companions = np.where(others[..., None] < 0, -1, points[others]).astype(np.float32)
+    errors = np.full(len(points), error, np.float32)
+    return {"points": points.astype(np.float32), "errors": errors, "companions": companions}
+
+
+def companions_of(points: NDArray[np.float64]) -> NDArray[np.int64]:
+    """(N, COMPANIONS) indices, padded with -1: all other points, or of many, a sample that favours the nearest."""
     count = len(points)
-    steps = np.linspace(0, count, min(count, COMPANIONS + 1), endpoint=False).astype(int)[1:]
-    companions = np.full((count, COMPANIONS, 2), -1, np.float32)
-    companions[:, : len(steps)] = points[(np.arange(count)[:, None] + steps) % max(count, 1)]
-    return {"points": points.astype(np.float32), "errors": np.full(count, error, np.float32), "companions": companions}
+    steps = np.arange(1, COMPANIONS + 1)
+    if count <= COMPANIONS + 1:
+        return np.where(steps < count, (np.arange(count)[:, None] + steps) % max(count, 1), -1)
+    farthest = min(count - 1, _RANKS[-1])
+    ranks = steps + (_RANKS - steps) * (farthest - COMPANIONS) // (_RANKS[-1] - COMPANIONS)
+    places = (points[:, 0] + 1j * points[:, 1]).astype(np.complex64)
+    chosen = []
+    # In blocks, so that memory does not grow with the square of the count.
+    for block in np.split(places, range(_BLOCK, count, _BLOCK)):
+        distances = np.abs(block[:, None] - places)
+        nearest = distances.argpartition(farthest)[:, : farthest + 1]
+        order = np.take_along_axis(distances, nearest, 1).argsort()
+        chosen.append(np.take_along_axis(nearest, order[:, ranks], 1))
+    return np.concatenate(chosen)

@@ -22,8 +22,6 @@ _FEWEST_VOTES = 2
 _SMALLER_SHARE = 0.7
 # Of the image, for an object that counts as small.
 _SMALL_SHARE = 0.02
-# Of a mask's largest piece.
-_SPECK_SHARE = 0.05
 _LEAST_SHARE_LEFT = 0.3
 
 
@@ -77,7 +75,7 @@ def merge_fixations(
             free[members] = False
             weights = scores[members] ** 2 + 1e-6
             logits = unpack_logits(np.einsum("n,nij->ij", weights / weights.sum(), masks[members]))
-            objects.append(Candidate(_tidied(logits), float(scores[leader]), members.tolist()))
+            objects.append(Candidate(_with_doubtful_parts(logits), float(scores[leader]), members.tolist()))
     return _settle_overlaps(_absorb_parts(objects)) + ([clicked] if clicked else [])
 
 
@@ -86,19 +84,10 @@ def least_score(threshold: float, looks_per_viewer: float) -> float:
     return 1 - (1 - threshold) ** (1 - math.log(min(looks_per_viewer, 1)))
 
 
-def _tidied(logits: NDArray[np.float32]) -> NDArray[np.float32]:
-    """With a large object's doubtful parts, which are more often its own than not, and without far specks.
-
-    A speck is a tiny piece that empty rows or columns part from the rest. It would stretch the object's box.
-    """
+def _with_doubtful_parts(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Those of a large object are more often its own than not."""
     size = max(np.count_nonzero(logits > 0) / (_SMALL_SHARE * logits.size), 1)
-    logits += min(math.log10(size), 0.8)
-    inside = logits > 0
-    for lines, counts in ((logits, inside.sum(1)), (logits.T, inside.sum(0))):
-        bands = (counts == 0).cumsum()
-        areas = np.bincount(bands, counts)
-        lines[(counts > 0) & (areas[bands] < _SPECK_SHARE * areas.max())] = -2
-    return logits
+    return logits + np.float32(min(math.log10(size), 0.8))
 
 
 def _absorb_parts(objects: list[Candidate]) -> list[Candidate]:

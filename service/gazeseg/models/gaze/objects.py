@@ -58,12 +58,12 @@ def decode_fixations(
 def share_decodes(points: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """The points to decode, and for each fixation which of them stands for it. Points are in 0..1.
 
-    They are sorted, so that the fixations' order cannot change their company.
+    They are sorted, so that the fixations' order cannot change their company, and a repeated one is no company.
     In a large set, neighbours within 1/64 of the image share one, which bounds the work however many there are.
     """
     if len(points) <= _UNSHARED_FIXATIONS:
-        order = np.lexsort(points.T)
-        return points[order], order.argsort()
+        places, stand_in = np.unique(points @ (1, 1j), return_inverse=True)
+        return np.column_stack([places.real, places.imag]), stand_in
     cells = (points * _SHARING_GRID).astype(int) @ (1, _SHARING_GRID)
     _, stand_in, counts = np.unique(cells, return_inverse=True, return_counts=True)
     return np.column_stack([np.bincount(stand_in, axis) / counts for axis in points.T]), stand_in

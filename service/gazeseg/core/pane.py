@@ -1,0 +1,140 @@
+"""One encoded rectangle of a picture, and what a model sees in it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from gazeseg.core.objects import Click
+from gazeseg.engine import Engine
+from gazeseg.gaze.frames import NO_POINTS, Points
+from gazeseg.gaze.viewing import Scale
+from gazeseg.images import ImageInfo, Picture
+from gazeseg.masks.mask import Mask
+from gazeseg.masks.outlines import without_specks
+from gazeseg.models import Arrays
+from gazeseg.models.bundle import Bundle
+from gazeseg.models.candidates import PART_SHARE, Candidate, Prompt
+from gazeseg.models.families import FAMILIES
+from gazeseg.windows import Window
+
+_SURE_LOGIT = 3  # a probability of 0.95
+# A mask often stops a little short of the edge that cuts its object.
+_EDGE_SHARE = 0.015
+_FEWEST_FOR_A_DETAIL = 3
+
+
+@dataclass(frozen=True)
+class Gaze:
+    """In the image's pixels."""
+
+    fixations: Points
+    viewers: int = 1
+    earlier: Points = field(default_factory=lambda: NO_POINTS)  # fixations that need no object, but may help
+    threshold: float = 0  # the least score of an object
+
+
+@dataclass
+class Sighting:
+    """An object as one pane shows it. `members` index the gaze's fixations."""
+
+    pane: "Pane"
+    logits: NDArray[np.float32]  # over the pane's window
+    shape: Mask  # in the image. It may reach beyond the window, once the object is followed there
+    score: float
+    members: list[int]
+    clicked: bool = False
+    label: str | None = None
+
+    @property
+    def ground(self) -> Mask:
+        """What the model is sure of."""
+        return Mask.from_logits(self.logits - _SURE_LOGIT, *self.pane.image.size, self.pane.window)
+
+    def is_a_detail_of(self, whole: "Sighting") -> bool:
+        """From close by, a button can seem an object. It takes several fixations to part it from its coat."""
+        if len(self.members) >= min(_FEWEST_FOR_A_DETAIL, len(whole.members)) or 3 * self.shape.area > whole.shape.area:
+            return False
+        return (whole.shape & self.shape).area > PART_SHARE * self.shape.area
+
+    def blended(self, other: "Sighting", share: float) -> "Sighting":
+        """With that share of the other's logits, unless it leaves nothing. The other's window must hold this one's."""
+        around, (rows, columns) = other.pane.window, other.logits.shape
+        box = (np.reshape(self.pane.window, (2, 2)) - around.corner) / around.size * (columns, rows)
+        theirs = Image.fromarray(other.logits).resize((columns, rows), Image.Resampling.BILINEAR, tuple(box.ravel()))
+        logits = (1 - share) * self.logits + share * np.asarray(theirs)
+        shape = self.pane.mask_of(logits)
+        return replace(self, logits=logits, shape=shape) if shape.area else self
+
+
+@dataclass(frozen=True)
+class Pane:
+    """It is encoded when it is first needed. All points and masks are in the image's pixels."""
+
+    engine: Engine
+    bundle: Bundle
+    image: ImageInfo
+    scale: Scale
+    window: Window
+    picture: Callable[[], Picture]
+
+    def sightings(self, gaze: Gaze, among: NDArray[np.int64], clicks: Sequence[Click] = ()) -> list[Sighting]:
+        """What the fixations with the indices `among` show. A model of regions may find the clicks on several."""
+        clicks = [click for click in clicks if self.window.holds(np.array([(click.x, click.y)]))[0]]
+        prompt = Prompt(
+            self.window.size,
+            self.scale,
+            gaze.threshold,
+            gaze.fixations[among] - self.window.corner,
+            clicks=np.array([(click.x, click.y) for click in clicks]).reshape(-1, 2) - self.window.corner,
+            positive=[click.positive for click in clicks],
+            viewers=gaze.viewers,
+            earlier=gaze.earlier[self.window.holds(gaze.earlier)] - self.window.corner,
+        )
+        manifest = self.bundle.manifest
+        candidates = FAMILIES[manifest.family].find_objects(self.decode, prompt, manifest)
+        placed = (self._placed(candidate, among) for candidate in candidates)
+        return [each for each in placed if each.shape.area]
+
+    def clicked(self, clicks: Sequence[Click]) -> Sighting | None:
+        return next(iter(self.sightings(Gaze(NO_POINTS), np.arange(0), clicks)), None)
+
+    def crop(self, window: Window) -> "Pane":
+        """The model is told the same error in proportion, as it was in training."""
+        share = math.hypot(*window.size) / math.hypot(*self.window.size)
+        return replace(
+            self, window=window, scale=replace(self.scale, pixels_per_degree=self.scale.pixels_per_degree * share)
+        )
+
+    def cuts(self, shape: Mask, towards: Window) -> bool:
+        """Whether the shape reaches an edge of this pane beyond which the other window goes on."""
+        x, y, width, height = shape.bbox
+        own, (across, down) = self.window, np.array(self.window.size) * _EDGE_SHARE
+        return bool(shape.area) and (
+            (towards.left < own.left and x < own.left + across)
+            or (towards.top < own.top and y < own.top + down)
+            or (towards.right > own.right and x + width > own.right - across)
+            or (towards.bottom > own.bottom and y + height > own.bottom - down)
+        )
+
+    @cached_property
+    def salience(self) -> NDArray[np.float64]:
+        """A square map of how likely each place is to be looked at."""
+        return np.exp(self.decode("salience", {})["salience"], dtype=float)
+
+    def mask_of(self, logits: NDArray[np.float32]) -> Mask:
+        mask = Mask.from_logits(logits, *self.image.size, self.window)
+        return without_specks(mask) if FAMILIES[self.bundle.manifest.family].looks_closer else mask
+
+    def decode(self, kind: str, inputs: Arrays) -> Arrays:
+        if self.window.size == self.image.size:
+            return self.engine.decode(self.image, self.bundle, kind, inputs)
+        return self.engine.decode_window(self.image, self.bundle, kind, inputs, self.window, self.picture)
+
+    def _placed(self, candidate: Candidate, among: NDArray[np.int64]) -> Sighting:
+        shape, members = self.mask_of(candidate.logits), among[candidate.members].tolist()
+        return Sighting(self, candidate.logits, shape, candidate.score, members, candidate.clicked, candidate.label)
