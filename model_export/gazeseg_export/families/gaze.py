@@ -103,7 +103,7 @@ class ClickGraph(Graph):
 class GazeFamily(Family):
     configs = {"default": {"dino_side": 224}}
     parts = ("clicks", "fixations")
-    score_threshold = 0.4
+    score_threshold = 0.5
 
     @cached_property
     def _encoders(self) -> FrozenEncoders:

@@ -87,7 +87,7 @@ def least_score(threshold: float, looks_per_viewer: float) -> float:
 def _with_doubtful_parts(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     """Those of a large object are more often its own than not."""
     size = max(np.count_nonzero(logits > 0) / (_SMALL_SHARE * logits.size), 1)
-    return logits + np.float32(min(math.log10(size), 0.8))
+    return logits + np.float32(min(1.4 * math.log10(size), 1.6))
 
 
 def _absorb_parts(objects: list[Candidate]) -> list[Candidate]:
