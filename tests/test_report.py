@@ -42,6 +42,11 @@ def results(tmp_path_factory):
     return folder / "results"
 
 
+def test_many_looks_make_no_aoi_of_the_sky_or_of_a_shuttles_wing(results):
+    found = [(row["stimulus"], row["aoi"]) for row in rows_in(results.parent / "first/summary.csv")]
+    assert found == [(name, number) for name in ("astronaut.jpg", "rocket.jpg") for number in "123"]
+
+
 def test_the_tutorial_gives_its_table(results):
     shown = [line.strip("| ").split(" | ") for line in TUTORIAL.splitlines() if line.startswith("| spacecraft")]
     rows = {(row["category"], row["window"], row["group"]): row for row in rows_in(results / "category_summary.csv")}

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from gazeseg.core.objects import Click
 from gazeseg.engine import Engine
@@ -25,7 +24,9 @@ from gazeseg.windows import Window
 _SURE_LOGIT = 3  # a probability of 0.95
 # A mask often stops a little short of the edge that cuts its object.
 _EDGE_SHARE = 0.015
+# What it takes to part a small thing from the object around it: so many fixations, and this share of that one's.
 _FEWEST_FOR_A_DETAIL = 3
+_SHARE_FOR_A_DETAIL = 0.25
 
 
 @dataclass(frozen=True)
@@ -56,19 +57,11 @@ class Sighting:
         return Mask.from_logits(self.logits - _SURE_LOGIT, *self.pane.image.size, self.pane.window)
 
     def is_a_detail_of(self, whole: "Sighting") -> bool:
-        """From close by, a button can seem an object. It takes several fixations to part it from its coat."""
-        if len(self.members) >= min(_FEWEST_FOR_A_DETAIL, len(whole.members)) or 3 * self.shape.area > whole.shape.area:
+        """From close by, a button can seem an object. Without enough fixations it stays a part of its coat."""
+        enough = max(min(_FEWEST_FOR_A_DETAIL, len(whole.members)), _SHARE_FOR_A_DETAIL * len(whole.members))
+        if len(self.members) >= enough or 3 * self.shape.area > whole.shape.area:
             return False
         return (whole.shape & self.shape).area > PART_SHARE * self.shape.area
-
-    def blended(self, other: "Sighting", share: float) -> "Sighting":
-        """With that share of the other's logits, unless it leaves nothing. The other's window must hold this one's."""
-        around, (rows, columns) = other.pane.window, other.logits.shape
-        box = (np.reshape(self.pane.window, (2, 2)) - around.corner) / around.size * (columns, rows)
-        theirs = Image.fromarray(other.logits).resize((columns, rows), Image.Resampling.BILINEAR, tuple(box.ravel()))
-        logits = (1 - share) * self.logits + share * np.asarray(theirs)
-        shape = self.pane.mask_of(logits)
-        return replace(self, logits=logits, shape=shape) if shape.area else self
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ from gazeseg.models.candidates import SAME_OBJECT_IOU
 # In pixels. A smaller crop shows too little around an object to tell what it is, which matters less for clicks.
 _LEAST_CROP = 150
 _LEAST_CLICKED_CROP = 80
-_FIRST_LOOK_SHARE = 0.3
 # Of the tile's side: what counts as small, and the size of what a fixation on something else may really be on.
 _SMALL_SHARE = 0.4
 _UNSEEN_SHARE = 0.03
@@ -40,10 +39,9 @@ def second_look(
 
 def _clicked_again(tile: Pane, first: Sighting, clicks: Sequence[Click]) -> Sighting:
     for window in choose_crops([_need_of(first, positive_points(clicks))], tile.window, 1, _LEAST_CLICKED_CROP):
-        if close := tile.crop(window).clicked(clicks):
-            close = close.blended(first, _FIRST_LOOK_SHARE)
-            if not close.pane.cuts(close.shape, towards=tile.window):
-                return replace(close, members=first.members)
+        close = tile.crop(window).clicked(clicks)
+        if close and not close.pane.cuts(close.shape, towards=tile.window):
+            return replace(close, members=first.members)
     return first
 
 
@@ -101,7 +99,9 @@ def _outlined_again(seen: Sighting, fixations: Points) -> Sighting:
     clicked = seen.pane.clicked([Click(x, y) for x, y in points.tolist()])
     if clicked is None or clicked.shape.iou(seen.shape) < _LEAST_IOU_TO_BLEND:
         return seen
-    return seen.blended(clicked, 0.5)
+    logits = (seen.logits + clicked.logits) / 2
+    shape = seen.pane.mask_of(logits)
+    return replace(seen, logits=logits, shape=shape) if shape.area else seen
 
 
 def _with_fine_edges(seen: Sighting) -> Sighting:

@@ -19,6 +19,10 @@ _UNSHARED_FIXATIONS = 256
 _SHARING_GRID = 64
 # A long scanpath goes as several jobs, one after another, so that other users' jobs get in between.
 _POINTS_PER_JOB = 36
+# More fixations than this are several viewers', or a long look.
+_LONGEST_SCANPATH = 24
+_TRIED_ALONE = 3
+_LEAST_SCORE_ALONE = 0.3
 
 
 def find_objects(decode: Decode, prompt: Prompt, manifest: Manifest) -> list[Candidate]:
@@ -35,6 +39,11 @@ def find_objects(decode: Decode, prompt: Prompt, manifest: Manifest) -> list[Can
     outvote(masks, scores, points, least_score(prompt.threshold, 1 / prompt.viewers))
     looks_per_viewer = np.bincount(stand_ins, minlength=len(points)) / prompt.viewers
     candidates = merge_fixations(masks, scores, prompt.threshold, looks_per_viewer, clicked)
+    if len(points) > _LONGEST_SCANPATH and (imagined := _imagined(decode, candidates, points, scores, error)):
+        masks[imagined], scores[imagined] = -1, 0
+        candidates = merge_fixations(masks, scores, prompt.threshold, looks_per_viewer, clicked)
+        imagined = _imagined(decode, candidates, points, scores, error)
+        candidates = [each for each in candidates if each.clicked or each.members[0] not in imagined]
     for candidate in candidates:
         is_member = np.zeros(len(points), bool)
         is_member[candidate.members] = True
@@ -42,12 +51,29 @@ def find_objects(decode: Decode, prompt: Prompt, manifest: Manifest) -> list[Can
     return candidates
 
 
+def _imagined(
+    decode: Decode, candidates: list[Candidate], points: Points, scores: NDArray[np.float32], error: float
+) -> list[int]:
+    """The fixations of objects that none of them shows alone. A crowd of fixations can make a patch of sky seem one."""
+    groups = [each.members for each in candidates if not each.clicked]
+    surest = [sorted(members, key=lambda index: -scores[index])[:_TRIED_ALONE] for members in groups]
+    tried = [index for members in surest for index in members]
+    alone = np.zeros(len(points), np.float32)
+    alone[tried] = decode_fixations(decode, points[tried], None, error)[1]
+    return [index for members in groups if alone[members].max() < _LEAST_SCORE_ALONE for index in members]
+
+
 def decode_fixations(
-    decode: Decode, points: Points, earlier: Points, error: float
+    decode: Decode, points: Points, earlier: Points | None, error: float
 ) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """Masks and scores for points in 0..1. `error` is the tracker's, as a share of the image's diagonal."""
+    """Masks and scores for points in 0..1. `error` is the tracker's, as a share of the image's diagonal.
+
+    Their company is each other and the `earlier` points, or with None nothing.
+    """
     masks, scores = np.empty((len(points), MASK_SIDE, MASK_SIDE), np.int8), np.empty(len(points), np.float32)
-    inputs = fixation_inputs(np.concatenate([points, earlier]), error)
+    inputs = fixation_inputs(points if earlier is None else np.concatenate([points, earlier]), error)
+    if earlier is None:
+        inputs["companions"][:] = -1
     for start in range(0, len(points), _POINTS_PER_JOB):
         part = slice(start, min(start + _POINTS_PER_JOB, len(points)))
         outputs = decode("fixations", {name: rows[part] for name, rows in inputs.items()})
