@@ -71,6 +71,8 @@ def _continuation(piece: Mask, tile: Pane, following: Pane, clicks: Sequence[Cli
     """What the following tile shows of the same object: it must agree with `piece` where the two tiles overlap."""
     size = piece.width, piece.height
     shared = piece & Mask.from_window(following.window, *size)
+    if not shared.area:
+        return shared
     leads = shared.spread_points(_LEADS)
     if clicks is None:
         seen = following.sightings(Gaze(leads), np.arange(len(leads)))
