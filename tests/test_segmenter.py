@@ -160,13 +160,15 @@ print(sorted({{"torch", "transformers", "scipy", "gazeseg_export"}} & sys.module
 
 def test_a_fixation_far_from_an_object_never_joins_it(segmenter):
     image = segmenter.add_image(PHOTO)
-    grid = np.indices((8, 8)).reshape(2, -1).T * 64.0 + 24
-    result = segmenter.segment(image, grid)
-    gaps = [
-        distance_transform_edt(~found.mask.to_array())[tuple(grid[found.fixations].astype(int).T[::-1])]
-        for found in result.objects
-    ]
-    assert result.background_fixations and np.concatenate(gaps).max() <= result.sigma_px / 2 + 2
+    grid = np.indices((16, 16)).reshape(2, -1).T * 32.0 + 16
+    on_background = 0
+    for scanpath in np.random.default_rng(0).permutation(grid).reshape(32, 8, 2):
+        result = segmenter.segment(image, scanpath)
+        on_background += len(result.background_fixations)
+        for found in result.objects:
+            columns, rows = scanpath[found.fixations].astype(int).T
+            assert (distance_transform_edt(~found.mask.to_array())[rows, columns] <= result.sigma_px / 2 + 2).all()
+    assert on_background > 20
 
 
 def test_a_thread_can_go_on_after_the_main_one_has_ended():
