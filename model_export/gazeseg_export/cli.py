@@ -46,6 +46,10 @@ def main() -> None:
     namer.add_argument("--out", type=Path, required=True, help="the bundle's folder, which must be called namer")
     namer.set_defaults(command=_namer)
 
+    tracker = commands.add_parser("tracker", help="write the bundle that follows objects through video")
+    tracker.add_argument("--out", type=Path, required=True, help="the bundle's folder, which must be called tracker")
+    tracker.set_defaults(command=_tracker)
+
     evaluate = commands.add_parser("evaluate", help="score a model on held-back images")
     evaluate.add_argument("--data", type=Path, nargs="+", action="extend", required=True, help=_DATA_HELP)
     evaluate.add_argument("--model", help="a model's name or a bundle's folder")
@@ -109,6 +113,12 @@ def _namer(options: argparse.Namespace) -> None:
     from gazeseg_export.export import export_namer
 
     _say_exported(options.out, export_namer(options.data, options.out, load_settings()))
+
+
+def _tracker(options: argparse.Namespace) -> None:
+    from gazeseg_export.export import export_tracker
+
+    _say_exported(options.out, export_tracker(options.out, load_settings()))
 
 
 def _say_exported(out: Path, difference: float) -> None:

@@ -29,6 +29,7 @@ from gazeseg_export.datasets.scene import DataError, check_empty
 from gazeseg_export.families import FAMILIES
 from gazeseg_export.families.base import Exportable
 from gazeseg_export.families.namer import NamerFamily, person_probe
+from gazeseg_export.families.tracker import TrackerFamily
 from gazeseg_export.graphs import Graph, to_onnx
 from gazeseg_export.plan import Plan
 
@@ -86,6 +87,13 @@ def export_namer(data: Path, out: Path, settings: Settings) -> float:
         (folder / layout.WEIGHTS).write_bytes(save(vocabulary | {PERSON_PROBE: probe}))
         folder.replace(out)
     return difference
+
+
+def export_tracker(out: Path, settings: Settings) -> float:
+    check_empty(out)
+    family = TrackerFamily(settings.backbone_dir)
+    manifest = {"family": "tracker", "description": "Follows objects through video.", "score_threshold": 0}
+    return _write_fastest(family, [family.graphs], {}, manifest, out, settings)
 
 
 def _write_fastest(

@@ -43,6 +43,7 @@ class Graph(nn.Module):
     outputs: tuple[str, ...]
     per_point: tuple[str, ...] = ()  # inputs of any length
     any_size: tuple[str, ...] = ()  # images of any height and width
+    free_axes: Mapping[str, tuple[int, ...]] = {}  # by input: any others whose length may vary
     reducible = False  # may run in int8 or fp16
     bounded = False  # has clipped convolutions, which may run in int8
     form = ""
@@ -55,6 +56,8 @@ def to_onnx(graph: Graph, examples: Mapping[str, Tensor]) -> onnx.ModelProto:
         shapes[examples[name]] = {0: count}
     for name in graph.any_size:
         shapes[examples[name]] = {1: 32 * torch.export.Dim("rows"), 2: 32 * torch.export.Dim("columns")}
+    for name, axes in graph.free_axes.items():
+        shapes[examples[name]] = dict.fromkeys(axes, torch.export.Dim.DYNAMIC)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

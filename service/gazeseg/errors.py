@@ -29,6 +29,11 @@ class InvalidImage(GazesegError, ValueError):
     status = 422
 
 
+class InvalidVideo(GazesegError, ValueError):
+    code = "invalid_video"
+    status = 422
+
+
 class InvalidRecording(GazesegError, ValueError):
     code = "invalid_recording"
     status = 422

@@ -12,6 +12,7 @@ from gazeseg.models.irisnet.networks import IrisNetNetworks
 from gazeseg.models.names.networks import NamerGraphs
 from gazeseg.models.networks import Graphs
 from gazeseg.models.runtime import Runtime
+from gazeseg.models.tracker.networks import TrackerGraphs
 
 _NETWORKS: dict[str, type[Graphs]] = {
     "gaze": GazeNetworks,
@@ -19,6 +20,7 @@ _NETWORKS: dict[str, type[Graphs]] = {
     "irisnet": IrisNetNetworks,
     "faces": FaceGraphs,
     "names": NamerGraphs,
+    "tracker": TrackerGraphs,
 }
 
 

@@ -23,8 +23,12 @@ def encode_mask(mask: Mask, mask_format: str) -> RleMask | PngMask | PolygonMask
         return PngMask(size=size, png=base64.b64encode(mask_png(mask)).decode())
     if mask_format == "polygons":
         return PolygonMask(size=size, polygons=polygons_of(mask))
-    rle = coco.frPyObjects({"size": size, "counts": mask.run_lengths.tolist()}, *size)
-    return RleMask(size=size, counts=rle["counts"].decode())
+    return RleMask(size=size, counts=rle_counts(mask))
+
+
+def rle_counts(mask: Mask) -> str:
+    size = mask.height, mask.width
+    return coco.frPyObjects({"size": size, "counts": mask.run_lengths.tolist()}, *size)["counts"].decode()
 
 
 def decode_rle(size: Sequence[int], counts: str | bytes | list[int]) -> Mask:

@@ -20,8 +20,8 @@ WEIGHTS = "weights.safetensors"
 OWN_SOURCE = "own"
 BUILT_IN = Path(__file__).parent / "bundles"
 
-# The families that say more about objects, and outline none. Each has one bundle, of this name.
-_DESCRIBERS = {"faces": "face-finder", "names": "namer"}
+# The families that say more about objects, or follow them, and find none. Each has one bundle, of this name.
+_DESCRIBERS = {"faces": "face-finder", "names": "namer", "tracker": "tracker"}
 
 
 class Graph(BaseModel):
@@ -37,7 +37,7 @@ class Graph(BaseModel):
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    family: Literal["gaze", "cfps", "irisnet", "faces", "names"]
+    family: Literal["gaze", "cfps", "irisnet", "faces", "names", "tracker"]
     description: str
     backbones: dict[str, Backbone]
     graphs: dict[Annotated[str, Field(pattern=r"^\w+$")], Graph]
@@ -126,8 +126,12 @@ class Catalogue:
     def namer(self) -> Bundle:
         return self._describers[_DESCRIBERS["names"]]
 
+    @property
+    def tracker(self) -> Bundle:
+        return self._describers[_DESCRIBERS["tracker"]]
+
     def any_called(self, name: str) -> Bundle:
-        """The face finder and the namer too."""
+        """The face finder, the namer and the tracker too."""
         return self._describers.get(name) or self.find(name)
 
     def find(self, name: str | None) -> Bundle:

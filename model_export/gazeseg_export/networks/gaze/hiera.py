@@ -1,5 +1,6 @@
-"""SAM 2.1's image encoder, run on the stock weights with fewer copies. Maps are (B, side, side, C) throughout."""
+"""SAM 2.1's image encoder, run on the stock weights with fewer copies. Maps are (B, rows, columns, C) throughout."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch.nn.functional as F
@@ -9,30 +10,38 @@ from transformers import Sam2Model
 
 def sam_features(sam: Sam2Model, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """What its mask decoder takes, at strides of 16, 8 and 4."""
-    hiera, decoder = sam.vision_encoder.backbone, sam.mask_decoder
+    hiera = sam.vision_encoder.backbone
     x = hiera.patch_embed(pixels)
-    x = x + hiera._get_pos_embed(x.shape[1:3])
+    windows = [block.window_size for block in hiera.blocks]
+    coarse, middle, fine = feature_maps(sam, x + hiera._get_pos_embed(x.shape[1:3]), windows)
+    return coarse + sam.no_memory_embedding, middle, fine
+
+
+def feature_maps(sam: Any, x: Tensor, windows: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
+    """From embedded patches. Each block attends within squares of its side in `windows`, or with 0, everywhere."""
+    hiera, decoder = sam.vision_encoder.backbone, sam.mask_decoder
     stages = []
     for number, block in enumerate(hiera.blocks):
-        x = _block(block, x)
+        x = _block(block, x, windows[number])
         if number in hiera.stage_ends:
             stages.append(x)
     fine, middle, coarse, top = stages
     from_top, from_coarse, from_middle, from_fine = sam.vision_encoder.neck.convs
     above = F.interpolate(_project(top, from_top).permute(0, 3, 1, 2), scale_factor=2.0).permute(0, 2, 3, 1)
     return (
-        _project(coarse, from_coarse) + above + sam.no_memory_embedding,
+        _project(coarse, from_coarse) + above,
         _project(middle, from_middle, decoder.conv_s1),
         _project(fine, from_fine, decoder.conv_s0),
     )
 
 
-def _block(block: Any, x: Tensor) -> Tensor:
+def _block(block: Any, x: Tensor, window: int) -> Tensor:
     normed, attention = block.layer_norm1(x), block.attn
-    batch, side, _, width = x.shape
-    window = block.window_size or side
-    across = side // window
-    windows = normed.view(batch * across, window, across, -1).transpose(1, 2).reshape(-1, window, window, width)
+    _, _, columns, width = x.shape
+    across, windows = 1, normed
+    if window:
+        across = columns // window
+        windows = normed.view(-1, window, across, window * width).transpose(1, 2).reshape(-1, window, window, width)
     # Three products, since splitting one's result would copy it all.
     weights, biases = attention.qkv.weight.view(3, -1, width), attention.qkv.bias.view(3, -1)
     query, key, value = (F.linear(windows, weights[part], biases[part]) for part in range(3))
@@ -43,14 +52,16 @@ def _block(block: Any, x: Tensor) -> Tensor:
         for part in (query, key, value)
     )
     attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2)
-    x = x + attention.proj(attended.reshape(batch * across, across, window, -1).transpose(1, 2).reshape(x.shape))
+    if window:
+        attended = attended.reshape(-1, across, window, window * x.shape[3]).transpose(1, 2)
+    x = x + attention.proj(attended.reshape(x.shape))
     return x + block.mlp(block.layer_norm2(x))
 
 
 def _halve(x: Tensor) -> Tensor:
     """2×2 maximum pooling."""
-    batch, side, _, width = x.shape
-    return x.view(-1, 2, side * width).amax(1).view(-1, 2, width).amax(1).view(batch, side // 2, side // 2, width)
+    batch, rows, columns, width = x.shape
+    return x.view(-1, 2, columns * width).amax(1).view(-1, 2, width).amax(1).view(batch, rows // 2, columns // 2, width)
 
 
 def _project(x: Tensor, first: nn.Conv2d, second: nn.Conv2d | None = None) -> Tensor:

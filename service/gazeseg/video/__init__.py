@@ -1,0 +1,1 @@
+"""Video: its frames, and objects followed through them. It needs the `video` extra."""

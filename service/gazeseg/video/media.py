@@ -1,0 +1,168 @@
+"""A video: its size, the time of each frame, and any of its frames. They are streamed, and never all in memory."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import batched, chain
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from numpy.typing import NDArray
+
+from gazeseg.errors import InvalidVideo, TooLarge
+from gazeseg.gaze.frames import Size
+from gazeseg.progress import Progress
+from gazeseg.video.decoding import Converter, Frame, Geometry, Source, opened
+from gazeseg.video.motion import changes
+from gazeseg.video.shots import Shots
+
+MOST_PIXELS = 8192 * 4320
+MOST_FRAMES = 1_000_000
+_WORTH_SEEKING = 30  # frames
+_HELD_BYTES = 250_000_000  # of frames that wait while a video is read backwards
+# Containers round their stated length, and count their sound's padding in it.
+_MISSING_S = 0.3
+_USUAL_FRAME_MS = 40
+
+
+@dataclass
+class Video:
+    source: Source = field(repr=False)
+    name: str
+    geometry: Geometry
+    times_ms: NDArray[np.float64]  # at which each frame begins and the last one ends, on the file's own clock
+    # The frames that differ from the one before. All others repeat it, as most of a screen recording does.
+    moments: list[int] = field(repr=False)
+    settings: NDArray[np.int32] = field(repr=False)  # each frame's, which changes at a cut
+    entry_points: dict[int, int] = field(repr=False)  # frames from which decoding can start, with their timestamps
+
+    @property
+    def size(self) -> Size:
+        return self.geometry.size
+
+    def __len__(self) -> int:
+        return len(self.settings)
+
+    def frame(self, number: int) -> Frame:
+        with closing(self.frames([number])) as frames:
+            return next(frames)
+
+    def frames(self, numbers: Sequence[int]) -> Generator[Frame]:
+        """`numbers` rise, or they fall."""
+        if len(numbers) < 2 or numbers[0] < numbers[1]:
+            yield from self._rising(numbers)
+            return
+        for some in batched(numbers, max(_HELD_BYTES // (2 * self.size[0] * self.size[1]), 1), strict=False):
+            held = list(self._rising(some[::-1]))
+            while held:
+                yield held.pop()
+
+    def _rising(self, numbers: Sequence[int]) -> Iterator[Frame]:
+        converter, place = Converter(self.geometry), 0
+        while place < len(numbers):
+            with closing(self._decoded_from(numbers[place])) as decoded:
+                for number, frame in decoded:
+                    if number == numbers[place]:
+                        yield Frame(number, frame, converter)
+                        place += 1
+                        if place == len(numbers) or self._entry_before(numbers[place]) > number + _WORTH_SEEKING:
+                            break
+                else:
+                    raise InvalidVideo(f"{self.name}: it has changed since it was first read")
+
+    @cached_property
+    def _entries(self) -> list[int]:
+        return sorted({0, *self.entry_points})
+
+    def _entry_before(self, number: int) -> int:
+        return self._entries[bisect_right(self._entries, number) - 1]
+
+    def _decoded_from(self, wanted: int) -> Generator[tuple[int, av.VideoFrame]]:
+        """From that frame or an earlier one. Where a seek lands is known by the first entry point that comes."""
+        entry = self._entry_before(wanted)
+        numbers = {timestamp: number for number, timestamp in self.entry_points.items()}
+        while entry:
+            with opened(self.source, self.name) as (container, stream), suppress(av.FFmpegError):
+                container.seek(self.entry_points[entry], stream=stream)
+                frames = container.decode(stream)
+                first = next((frame for frame in frames if frame.key_frame), None)
+                if first and first.pts in numbers and numbers[first.pts] <= wanted:
+                    yield from enumerate(chain([first], frames), numbers[first.pts])
+                    return
+            entry = self._entry_before(entry - 1)
+        with opened(self.source, self.name) as (container, stream):
+            yield from enumerate(container.decode(stream))
+
+
+def read_video(source: Source, name: str, progress: Progress, most_frames: int = MOST_FRAMES) -> Video:
+    """Decodes all of it once, since only that shows which frames there are, and whether they are whole."""
+    timestamps: list[int | None] = []
+    moments, settings, entry_points = [], [], {}
+    shots, latest = Shots(), None
+    with opened(source, name) as (container, stream):
+        context = stream.codec_context
+        if context.width * context.height > MOST_PIXELS:
+            raise TooLarge(f"{name}: {context.width}×{context.height} is over the limit of 8192×4320")
+        expected = stream.frames or round((container.duration or 0) / av.time_base * (stream.average_rate or 0))
+        for number, decoded in enumerate(_checked_frames(container, stream, name)):
+            if number == 0:
+                converter = Converter(Geometry.of(decoded, float(stream.sample_aspect_ratio or 1)))
+                if math.prod(converter.geometry.size) > MOST_PIXELS or not min(converter.geometry.size):
+                    raise InvalidVideo(f"{name}: its pixels are said to be {stream.sample_aspect_ratio} as wide as high")
+            if number >= most_frames:
+                raise TooLarge(f"{name}: it has over {most_frames:,} frames")
+            timestamps.append(decoded.pts)
+            if decoded.key_frame and decoded.pts is not None:
+                entry_points[number] = decoded.pts
+            sketch = Frame(number, decoded, converter).sketch
+            if latest is None or changes(sketch, latest).any():
+                moments.append(number)
+                latest, setting = sketch, shots.setting_of(sketch)
+            settings.append(setting)
+            progress("reading", number + 1, max(expected, number + 1))
+        if not timestamps:
+            raise InvalidVideo(f"{name}: it has no frames")
+        times_ms = _times_ms(timestamps, decoded.duration, stream)
+    if len(set(entry_points.values())) < len(entry_points):
+        entry_points = {}
+    return Video(source, name, converter.geometry, times_ms, moments, np.array(settings, np.int32), entry_points)
+
+
+def _checked_frames(container: InputContainer, stream: av.VideoStream, name: str) -> Iterator[av.VideoFrame]:
+    count, seconds, end_s = 0, 0.0, 0.0
+
+    def refusal(problem: str) -> InvalidVideo:
+        return InvalidVideo(f"{name}: it is {problem} after frame {max(count - 1, 0):,}, at {seconds:.2f} s")
+
+    try:
+        for packet in container.demux():
+            if (timestamp := packet.dts if packet.pts is None else packet.pts) is not None and packet.time_base:
+                end_s = max(end_s, float((timestamp + (packet.duration or 0)) * packet.time_base))
+            for frame in stream.decode(packet) if packet.stream is stream else ():
+                if frame.is_corrupt:
+                    raise refusal("damaged or cut short")
+                yield frame
+                count, seconds = count + 1, frame.time or 0
+    except av.FFmpegError:
+        raise refusal("damaged or cut short") from None
+    stated_s = (container.duration or 0) / av.time_base
+    if container.format.name == "avi" and stream.time_base:  # whose length FFmpeg would guess from the file's size
+        stated_s = float(stream.frames * stream.time_base)
+    if end_s < stated_s - _MISSING_S:
+        raise refusal(f"said to last {stated_s:.2f} s, but is cut short")
+
+
+def _times_ms(timestamps: Sequence[int | None], last_duration: int, stream: av.VideoStream) -> NDArray[np.float64]:
+    """An AVI may stamp its frames in the order in which they are stored, and an MPEG file only some of them."""
+    tick_ms = 1000 * float(stream.time_base or 0)
+    if None in timestamps or not tick_ms:
+        return np.arange(len(timestamps) + 1) * 1000 / float(stream.guessed_rate or 25)
+    starts = np.sort(np.array(timestamps, np.float64)) * tick_ms
+    usual_ms = np.median(np.diff(starts)) if len(starts) > 1 else _USUAL_FRAME_MS
+    # A last frame that is said to be shorter than usual has most often been given one tick.
+    return np.append(starts, starts[-1] + max(last_duration * tick_ms, usual_ms))

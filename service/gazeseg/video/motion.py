@@ -1,0 +1,64 @@
+"""What moved between two frames, and masks carried along with it. All of this is on the frames' small grey sketches."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from gazeseg.gaze.frames import Size
+from gazeseg.masks.mask import Mask
+from gazeseg.video.decoding import Pixels
+
+# For each pixel of one frame, its x and y in another.
+Origins = NDArray[np.float32]
+# A mask as each pixel's distance from its edge, positive inside. Unlike pixels, two of these can be averaged.
+Depths = NDArray[np.float32]
+# Compression alone changes a sketch's grey values by less than this.
+_NOISE = 10
+_DEEPEST = 20
+
+
+class Flow:
+    def __init__(self) -> None:
+        self._method = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        self._method.setFinestScale(1)
+
+    def origins(self, sketch: Pixels, other: Pixels) -> Origins:
+        return self._method.calc(sketch, other, None) + _grid(*sketch.shape)
+
+
+def carried[Value: np.generic](values: NDArray[Value], origins: Origins) -> NDArray[Value]:
+    return cv2.remap(values, origins, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def changes(sketch: Pixels, other: Pixels) -> NDArray[np.bool_]:
+    return cv2.absdiff(sketch, other) > _NOISE
+
+
+def depths_of(mask: Mask, sketch: Size) -> Depths:
+    if not mask.area:
+        return np.full(sketch[::-1], -_DEEPEST, np.float32)
+    cover = shrunk(mask, sketch) / np.float32(255)
+    inside = cover >= min(0.5, cover.max())
+    inward, outward = (cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 3) for side in (inside, ~inside))
+    depths = np.where(inside, inward + cover - 1.5, cover + 0.5 - outward)
+    return depths.clip(-_DEEPEST, _DEEPEST)
+
+
+def shrunk(mask: Mask, size: Size) -> Pixels:
+    """How much of each pixel it covers, from 0 to 255."""
+    across = mask.to_array().T.view(np.uint8) * np.uint8(255)
+    return np.ascontiguousarray(cv2.resize(across, size[::-1], interpolation=cv2.INTER_AREA).T)
+
+
+def agreement(one: Depths, other: Depths) -> float:
+    """Their IoU, which is 1 if both are empty."""
+    first, second = one > 0, other > 0
+    either = np.count_nonzero(first | second)
+    return np.count_nonzero(first & second) / either if either else 1
+
+
+@cache
+def _grid(rows: int, columns: int) -> Origins:
+    return np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).astype(np.float32)

@@ -1,0 +1,88 @@
+"""Where a video is cut, and which of its shots show the same setting."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from gazeseg.video.decoding import Pixels
+from gazeseg.video.motion import Flow, carried
+
+_THUMBNAIL_SIZE = (96, 64)
+# Shares of a frame's detail that flow does not explain. Fast action leaves up to 0.55, and another scene over 0.65.
+_CUT_ABOVE, _SAME_SETTING_BELOW = 0.6, 0.4
+# On a plain ground, a thing that appears is most of the detail, and still no cut.
+_LEAST_DETAIL = 0.4
+_FADED_SHARE = 0.05
+_SETTINGS_KEPT = 24
+
+
+class _Thumbnail(NamedTuple):
+    pixels: Pixels
+    detail: NDArray[np.float32]  # its edges at an even contrast, so that a flash of light changes little
+
+    @classmethod
+    def of(cls, pixels: Pixels) -> _Thumbnail:
+        edges = pixels - cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 4)
+        return cls(pixels, edges / (cv2.GaussianBlur(np.abs(edges), (0, 0), 6) + 2))
+
+    @property
+    def richness(self) -> float:
+        return float(np.square(self.detail).mean())
+
+    def unlikeness(self, other: _Thumbnail) -> float:
+        """0 for one picture, and about 1 for two that have nothing to do with each other."""
+        return float(np.square(self.detail - other.detail).mean()) / max(self.richness + other.richness, _LEAST_DETAIL)
+
+
+@dataclass
+class _Setting:
+    number: int
+    first: _Thumbnail
+    latest: _Thumbnail
+    richest: float = 0
+
+
+@dataclass
+class Shots:
+    """Takes a video's frames in order."""
+
+    _settings: deque[_Setting] = field(default_factory=lambda: deque(maxlen=_SETTINGS_KEPT))
+    _flow: Flow = field(default_factory=Flow)
+    _count: int = 0
+
+    def setting_of(self, sketch: Pixels) -> int:
+        """A number that changes at a cut. A shot that goes back to an earlier view gets that one's again."""
+        thumbnail = _Thumbnail.of(cv2.resize(sketch, _THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA))
+        if not self._settings or self._is_cut(thumbnail, self._settings[-1]):
+            self._begin_shot(thumbnail)
+        setting = self._settings[-1]
+        setting.latest, setting.richest = thumbnail, max(setting.richest, thumbnail.richness)
+        return setting.number
+
+    def _is_cut(self, thumbnail: _Thumbnail, setting: _Setting) -> bool:
+        if setting.richest > _LEAST_DETAIL and thumbnail.richness < _FADED_SHARE * setting.richest:
+            return True
+        previous = setting.latest
+        return thumbnail.unlikeness(previous) > _CUT_ABOVE and self._unexplained(thumbnail, previous) > _CUT_ABOVE
+
+    def _begin_shot(self, thumbnail: _Thumbnail) -> None:
+        """The setting that has just ended is not a candidate."""
+        earlier = [
+            (min(self._unexplained(thumbnail, setting.first), self._unexplained(thumbnail, setting.latest)), place)
+            for place, setting in enumerate(list(self._settings)[:-1])
+        ]
+        unexplained, place = min(earlier, default=(1, 0))
+        if unexplained < _SAME_SETTING_BELOW:
+            setting = self._settings[place]
+            del self._settings[place]
+        else:
+            setting, self._count = _Setting(self._count, thumbnail, thumbnail), self._count + 1
+        self._settings.append(setting)
+
+    def _unexplained(self, thumbnail: _Thumbnail, other: _Thumbnail) -> float:
+        origins = self._flow.origins(thumbnail.pixels, other.pixels)
+        return thumbnail.unlikeness(_Thumbnail.of(carried(other.pixels, origins)))
