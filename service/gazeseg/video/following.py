@@ -17,7 +17,8 @@ from gazeseg.masks.track import Track
 from gazeseg.video.decoding import Frame
 from gazeseg.video.media import Video
 from gazeseg.video.motion import Depths, Flow, Origins, agreement, carried, changes, depths_of
-from gazeseg.video.tracker import Found, Memory, Query, Tracker, box_of
+from gazeseg.video.tracker import Found, Memory, Query, Tracker
+from gazeseg.video.sights import box_of
 from gazeseg.windows import Window
 
 # Times count only frames in which the object's part of the picture changes.
@@ -35,7 +36,7 @@ _MOST_WAITING_FRAMES = 32
 class Follower:
     number: int
     first: Memory
-    latest: Memory
+    latest: Memory | None
     mask: Mask  # in the latest key frame
     settings: list[int]  # in which it has been seen. It is looked for in no others
     step_ms: float = _FIRST_STEP_MS
@@ -142,10 +143,9 @@ class Sweep:
             self._tracks.setdefault(number, Track(*frame.size)).put(frame.number, end, mask)
             self.drop(number)
         if shown := {number: mask for number, mask in masks.items() if mask.area}:
-            beside = [box_of(each.mask) for each in self.active if not each.is_lost]
-            memories = self._tracker.learn(frame, list(shown.values()), beside)
+            memories = self._tracker.learn(frame, list(shown.values()))
             for (number, mask), memory in zip(shown.items(), memories, strict=True):
-                self._keep(Follower(number, memory, memory, mask, [int(self._video.settings[frame.number])]))
+                self._keep(Follower(number, memory, None, mask, [int(self._video.settings[frame.number])]))
 
     def drop(self, number: int) -> None:
         for known in (self.followers, self._at_key, self._carried):

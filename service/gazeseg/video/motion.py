@@ -23,6 +23,7 @@ class Flow:
     def __init__(self) -> None:
         self._method = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._method.setFinestScale(1)
+        self._method.setVariationalRefinementIterations(0)
 
     def origins(self, sketch: Pixels, other: Pixels) -> Origins:
         return self._method.calc(sketch, other, None) + _grid(*sketch.shape)
