@@ -27,14 +27,16 @@ def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     if sys.argv[1] == "test":
-        packages = ["-e", ".[cpu,train,dev]", "-e", "clients/python[pupil,lsl]"]
+        packages = ["-e", ".[cpu,video,train,dev]", "-e", "clients/python[pupil,lsl]"]
         python = environment(".venv-dev", packages, [ROOT / "clients/python/pyproject.toml"])
         pytest = ["pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder", *sys.argv[2:]]
         for tool in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], pytest):
             run([python, "-m", *tool])
         return
     sources = [path for folder in ("service", "model_export") for path in sorted((ROOT / folder).rglob("*"))]
-    python = environment(".venv", [".[cpu]"], [path for path in sources if path.is_file() and path.suffix != ".pyc"])
+    python = environment(
+        ".venv", [".[cpu,video]"], [path for path in sources if path.is_file() and path.suffix != ".pyc"]
+    )
     hand_over([python, "-P", "-m", "gazeseg", *sys.argv[1:]])
 
 

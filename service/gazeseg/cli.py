@@ -3,7 +3,7 @@
 import argparse
 from importlib.metadata import version
 
-from gazeseg.commands import analyze, check, inspect, prepare, segment, serve, worker
+from gazeseg.commands import analyze, check, inspect, prepare, segment, serve, track, worker
 from gazeseg.commands.shell import run_command
 
 
@@ -15,6 +15,7 @@ def main() -> None:
         ("serve", serve, "run the HTTP server"),
         ("segment", segment, "find the objects in one image, with no server"),
         ("analyze", analyze, "find a study's areas of interest, and measure them"),
+        ("track", track, "follow objects through a video"),
         ("inspect", inspect, "show what is in recordings, and which flags they need"),
         ("worker", worker, "run the model for servers that share a Redis"),
         ("prepare", prepare, "download and prepare a model ahead of its first use"),

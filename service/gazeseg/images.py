@@ -12,6 +12,7 @@ from gazeseg.windows import Window
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
+ANIMATED = "it is animated, and only its first frame is used. To use them all, save it as a video"
 DEFAULT_MAX_PIXELS = 100_000_000
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, KeyError, OverflowError, struct.error)
 
@@ -73,6 +74,12 @@ def read_picture(data: bytes, max_pixels: int = DEFAULT_MAX_PIXELS, enough_side:
         raise InvalidImage(f"image: {cause}") from None
     except _DAMAGE as error:
         raise InvalidImage(f"image: the file is truncated or damaged ({error})") from None
+
+
+def is_animated(data: bytes) -> bool:
+    """For a file that `read_picture` takes, which gives only its first frame."""
+    image = Image.open(io.BytesIO(data), formats=FORMATS)
+    return image.format in ("PNG", "WEBP") and getattr(image, "is_animated", False)
 
 
 def to_png(image: Image.Image) -> bytes:

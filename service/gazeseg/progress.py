@@ -10,9 +10,16 @@ from tqdm import tqdm
 Progress = Callable[[str, int, int], None]
 
 
+def unreported(task: str, done: int, total: int) -> None:
+    """The `Progress` that nobody watches."""
+
+
 @contextmanager
-def progress_bars(subject: str, is_shown: bool) -> Iterator[Progress]:
-    """A bar for each task in turn, with the time left."""
+def progress_bars(subject: str, wanted: bool | Progress) -> Iterator[Progress]:
+    """If they are wanted: a bar for each task in turn, with the time left."""
+    if not isinstance(wanted, bool):
+        yield wanted
+        return
     bars: dict[str, tqdm[Any]] = {}
 
     def close() -> None:
@@ -23,7 +30,7 @@ def progress_bars(subject: str, is_shown: bool) -> Iterator[Progress]:
         if task not in bars:
             close()
             title = f"{task} {subject}"
-            bars[task] = tqdm(desc=title, initial=done, unit="frame", disable=not is_shown, delay=1, smoothing=0.02)
+            bars[task] = tqdm(desc=title, initial=done, unit="frame", disable=not wanted, delay=1, smoothing=0.02)
         bars[task].total = total
         bars[task].update(done - bars[task].n)
 

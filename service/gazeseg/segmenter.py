@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,9 +26,14 @@ from gazeseg.live.scenes import Scenes
 from gazeseg.live.session import Session, first_state
 from gazeseg.models.bundle import Catalogue
 from gazeseg.models.families import check_clicks
+from gazeseg.progress import Progress, progress_bars
 from gazeseg.request import Detail, SegmentRequest, parse, parse_request
 from gazeseg.segmentation import Segmentation, answer_request
 from gazeseg.settings import Settings, load_settings
+from gazeseg.track_request import TrackRequest, with_run_lengths
+
+if TYPE_CHECKING:
+    from gazeseg.video.tracking import Tracking
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 
@@ -131,6 +136,31 @@ class Segmenter:
         local = LocalSession(session, self._added, self)
         self._sessions.add(local)
         return local
+
+    def track(
+        self,
+        video: str | os.PathLike[str] | bytes,
+        objects: Iterable[Mapping[str, Any]],
+        *,
+        model: str | None = None,
+        detail: Detail | None = None,
+        progress: bool | Progress = False,
+        checkpoints: str | os.PathLike[str] | None = None,
+    ) -> Tracking:
+        """Follows objects through a video. Each has a `frame`, and `clicks` or a `mask`: an array or a file.
+
+        `checkpoints` is a folder that keeps the work so far, so that an interrupted call goes on from there.
+        """
+        # Imported here, since they need the `video` extra.
+        from gazeseg.video.media import read_video
+        from gazeseg.video.tracking import track
+
+        prompts = [each for prompt in objects for each in with_run_lengths(prompt)]
+        request = parse(TrackRequest, {"objects": prompts, "model": model, "detail": detail})
+        source, name = (video, "video") if isinstance(video, bytes) else (Path(video), Path(video).name)
+        with progress_bars(name, progress) as report:
+            folder = Path(checkpoints) if checkpoints else None
+            return track(read_video(source, name, report), request, self.engine, self.catalogue, report, folder)
 
     def keep_examples(self, examples: Examples | None) -> dict[str, list[str]]:
         """Gives them as an HTTP request has them."""

@@ -9,13 +9,14 @@ from gazeseg.commands.flag_names import naming_flags, with_flags
 from gazeseg.commands.shell import add_describing_flags, add_detail_flag, add_model_flags, describing_fields, printable
 from gazeseg.commands.study_flags import add_study_flags, expanded, pair, several, study_fields
 from gazeseg.errors import InvalidRequest
+from gazeseg.folder import UNFINISHED, check_folder
 from gazeseg.request import parse
 from gazeseg.segmenter import Segmenter
 from gazeseg.study.options import StudyOptions
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--stimuli", type=Path, required=True, metavar="FILE_OR_DIR")
+    parser.add_argument("--stimuli", type=Path, required=True, metavar="FILE_OR_DIR", help="pictures or videos")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in the folder")
     add_detail_flag(parser)
@@ -42,6 +43,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     several(results, "--window", "NAME=START:END", "also measure from START to END: ms, a message or a variable")
     results.add_argument("--bin-ms", type=float, metavar="N", help="also write a time course")
     results.add_argument("--figures", action=argparse.BooleanOptionalAction, help="draw them (default: yes)")
+    results.add_argument(
+        "--label-frames", action=argparse.BooleanOptionalAction, help="write a label image for each frame of a video"
+    )
 
     aois = parser.add_argument_group("AOIs")
     aois.add_argument(
@@ -59,7 +63,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     # Imported here, so that the other commands start without the table library.
     from gazeseg.study.analysis import analyze
-    from gazeseg.study.folder import check_folder
 
     recordings = expanded(options.recordings)
     check_folder(options.out, options.overwrite, recordings)
@@ -73,6 +76,7 @@ def run(options: argparse.Namespace) -> None:
             examples=options.examples,
             segmenter=segmenter,
             progress=True,
+            checkpoints=options.out / UNFINISHED,
             **study.model_dump(exclude={"model", "examples"}),
         )
         results.notes = [with_flags(note) for note in results.notes]
@@ -91,7 +95,7 @@ def run(options: argparse.Namespace) -> None:
 def _study_options(options: argparse.Namespace) -> StudyOptions:
     study = study_fields(options)
     study.update(describing_fields(options))
-    for name in ("detail", "correct_drift", "max_lost_percent", "bin_ms", "figures", "margin_deg"):
+    for name in ("detail", "correct_drift", "max_lost_percent", "bin_ms", "figures", "label_frames", "margin_deg"):
         if (value := getattr(options, name)) is not None:
             study[name] = value
     study["by"] = options.by or study["by"]

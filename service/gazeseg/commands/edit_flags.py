@@ -6,7 +6,7 @@ from typing import Any
 
 from gazeseg.commands.study_flags import pair, several
 from gazeseg.errors import InvalidRequest
-from gazeseg.study.options import StimulusOptions
+from gazeseg.study.options import FrameEdits, StimulusOptions
 
 _NUMBER = r"\d+\.?\d*"
 _CLICK = rf"([-+]?)({_NUMBER}),\s*({_NUMBER})"
@@ -18,6 +18,7 @@ def add_edit_flags(parser: argparse.ArgumentParser) -> None:
         "editing AOIs",
         "An AOI is its number, its name, or a point in it as @X,Y. With several stimuli, put the image's name first: "
         "--drop photo.jpg:@410,220. A new AOI may end in =NAME. "
+        "On a video, say in which frame: --add @40:300,200, or clip.mp4@40:300,200. "
         "CLICKS are X,Y with more as +X,Y, and -X,Y for what is not meant.",
     )
     _adding(group, "--add", "CLICKS", "add the object at these pixels of the image")
@@ -26,9 +27,11 @@ def add_edit_flags(parser: argparse.ArgumentParser) -> None:
     _adding(group, "--ellipse", "X,Y,W,H", "draw the one that fills this box")
     _adding(group, "--polygon", "X,Y,X,Y,…", "draw one by its corners")
     several(group, "--refine", "AOI+X,Y-X,Y", "add what is at +X,Y to it, and take off what is at -X,Y")
+    several(group, "--redraw", "AOI+X,Y-X,Y", "make it the object at these clicks instead")
     several(group, "--split", "X,Y,X,Y", "make two of the AOI that holds these two points")
     several(group, "--merge", "AOI,AOI", "make these one AOI")
     several(group, "--drop", "AOI", "remove an AOI")
+    several(group, "--end", "@FRAME:AOI", "in a video: it is gone from this frame on")
     several(group, "--name", "AOI=NAME", "name an AOI")
     several(group, "--category", "AOI,…=CATEGORY", "put AOIs in a category")
 
@@ -44,18 +47,28 @@ def add_edits(options: argparse.Namespace, study: dict[str, Any]) -> None:
 
     def edits_for(text: str) -> tuple[dict[str, Any], str]:
         stimulus, _, rest = text.rpartition(":")
-        if not stimulus:
-            return study["edits"], rest.strip()
-        return study["per_stimulus"].setdefault(stimulus, StimulusOptions().model_dump()), rest.strip()
+        at_frame = re.fullmatch(r"(.*)@([0-9]{1,9})", stimulus.strip())
+        stimulus = at_frame[1] if at_frame else stimulus
+        edits = (
+            study["per_stimulus"].setdefault(stimulus, StimulusOptions().model_dump()) if stimulus else study["edits"]
+        )
+        if at_frame:
+            edits = edits["frames"].setdefault(int(at_frame[2]), FrameEdits().model_dump())
+        return edits, rest.strip()
 
     for flag, text in options.added:
         target, _, name = text.partition("=")
         edits, value = edits_for(target)
         edits["add"].append(_outline(flag, value) | {"name": name or None})
-    for edits, value in map(edits_for, options.refine):
-        if not (match := re.fullmatch(rf"(.+?)((?:[-+]{_NUMBER},\s*{_NUMBER})+)", value)):
-            raise InvalidRequest(f"--refine: {value} should be an AOI and clicks, as in 3+410,220-50,60")
-        edits["refine"].append({"aoi": match[1], **_clicks("--refine", match[2])})
+    for kind in ("refine", "redraw"):
+        for edits, value in map(edits_for, getattr(options, kind)):
+            if not (match := re.fullmatch(rf"(.+?)((?:[-+]{_NUMBER},\s*{_NUMBER})+)", value)):
+                raise InvalidRequest(f"--{kind}: {value} should be an AOI and clicks, as in 3+410,220-50,60")
+            edits[kind].append({"aoi": match[1], **clicks_in(f"--{kind}", match[2])})
+    for edits, value in map(edits_for, options.end):
+        if "end" not in edits:
+            raise InvalidRequest(f"--end: say in which frame, as in @40:{value}")
+        edits["end"] += _REFERENCE.findall(value)
     for edits, value in map(edits_for, options.split):
         edits["split"].append(_points("--split", value))
     for edits, value in map(edits_for, options.merge):
@@ -72,7 +85,7 @@ def add_edits(options: argparse.Namespace, study: dict[str, Any]) -> None:
 
 def _outline(flag: str, value: str) -> dict[str, Any]:
     if flag.startswith("add"):
-        return _clicks(f"--{flag}", value) | {"as_part": flag == "add-part"}
+        return clicks_in(f"--{flag}", value) | {"as_part": flag == "add-part"}
     points = _points(f"--{flag}", value)
     if flag == "polygon" and len(points) >= 3:
         return {flag: points}
@@ -81,7 +94,7 @@ def _outline(flag: str, value: str) -> dict[str, Any]:
     return {flag: [*points[0], *points[1]]}
 
 
-def _clicks(flag: str, value: str) -> dict[str, Any]:
+def clicks_in(flag: str, value: str) -> dict[str, Any]:
     if not re.fullmatch(rf"{_CLICK}(\s*[-+]{_NUMBER},\s*{_NUMBER})*", value):
         raise InvalidRequest(f"{flag}: {value} should be X,Y, with any more as +X,Y or -X,Y")
     clicks = re.findall(_CLICK, value)

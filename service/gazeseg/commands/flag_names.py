@@ -14,10 +14,13 @@ def with_flags(text: str) -> str:
     if text.startswith("--study:"):  # that file has the fields
         return text
     text = text.replace("`per_stimulus`", "the image's name, as in --drop photo.jpg:3")
+    text = text.replace("put the edit under `frames`", "put @FRAME: first, as in --add @40:300,200")
     text = re.sub(r"`columns\.(\w+=[^`]*)`", lambda pair: f"--column {shlex.quote(pair[1])}", text)
     text = re.sub(r"`columns\.(\w+)`", r"--column \1=NAME", text)
     text = re.sub(r"^columns\.(\w+)\S*:", r"--column \1:", text)
-    text = re.sub(r"^(?:edits|per_stimulus\..+?)\.(add|refine|split|merge|drop|name|category)\S*:", r"--\1:", text)
+    text = re.sub(
+        r"^(?:edits|per_stimulus\..+?)\.(add|refine|redraw|split|merge|drop|name|category)\S*:", r"--\1:", text
+    )
     text = re.sub(r"^(categories|parts)[.\[]\S*:", r"--\1:", text)
     for pattern in (
         r"`(?:viewing\.)?([a-z_]+)`",

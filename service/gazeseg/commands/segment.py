@@ -2,16 +2,24 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from PIL import Image
 
 from gazeseg.commands.flag_names import naming_flags
 from gazeseg.commands.geometry import add_geometry_flags, geometry_of
-from gazeseg.commands.shell import add_describing_flags, add_detail_flag, add_model_flags, describing_fields, numbers
+from gazeseg.commands.shell import (
+    add_describing_flags,
+    add_detail_flag,
+    add_model_flags,
+    describing_fields,
+    numbers,
+    printable,
+)
 from gazeseg.errors import InvalidRequest
 from gazeseg.gaze.viewing import Viewing
-from gazeseg.images import read_picture, to_png
+from gazeseg.images import ANIMATED, is_animated, read_picture, to_png
 from gazeseg.masks.png import mask_png
 from gazeseg.overlay import LONGEST_SIDE, draw_overlay
 from gazeseg.request import parse, parse_json, parse_request
@@ -86,6 +94,8 @@ def run(options: argparse.Namespace) -> None:
         image = segmenter.add_image(options.image, request.model)
         result = segmenter.answer(image, request)
 
+    if is_animated(image.data or b""):
+        print(f"Note: {printable(options.image.name)}: {ANIMATED}", file=sys.stderr)
     rgb = read_picture(image.data or b"", settings.max_pixels, LONGEST_SIDE // 2).rgb
     options.out.mkdir(parents=True, exist_ok=True)
     for path in earlier:

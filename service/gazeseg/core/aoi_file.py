@@ -19,10 +19,11 @@ from gazeseg.masks.mask import Mask
 from gazeseg.names import best_matches
 from gazeseg.request import parse, parse_json
 
-FORMAT_VERSION = 2
+# A file without a video is written in the earlier format, which more releases read.
+PICTURE_FORMAT, VIDEO_FORMAT = 2, 3
 MOST_ANNOTATIONS = 4000
 # The most that a label image's 16 bits hold.
-_HIGHEST_NUMBER = 65_535
+HIGHEST_NUMBER = 65_535
 _LONGEST_OUTLINE = 2_000_000
 _DEEPEST_PART = 16
 _NO_CATEGORY = "aoi"  # COCO needs one for every annotation
@@ -43,13 +44,14 @@ class CocoAnnotation(BaseModel):
     iscrowd: Any = None
     attributes: Any = None  # CVAT's
     # Ours.
-    aoi: Annotated[int, Field(ge=1, le=_HIGHEST_NUMBER)] | None = None
+    aoi: Annotated[int, Field(ge=1, le=HIGHEST_NUMBER)] | None = None
     name: str | None = None
     parent: int | None = None
     score: float | None = Field(None, allow_inf_nan=False)
     part_kind: str | None = None
     model_label: str | None = None
     label_confidence: float | None = Field(None, ge=0, le=1)
+    track: list[tuple[int, int, str]] | None = None  # in a video: first frame, end, and run lengths
 
     @field_validator("segmentation", mode="before")
     @classmethod
@@ -68,8 +70,10 @@ class CocoImage(BaseModel):
     model: str | None = None
     edited: bool = False
     face_finder: str | None = None  # the model, if its faces have been looked for
-    last_number: int = Field(0, ge=0, le=_HIGHEST_NUMBER)
-    before_edits: dict[int, tuple[float, float]] | None = None  # a point in each AOI
+    last_number: int = Field(0, ge=0, le=HIGHEST_NUMBER)
+    before_edits: dict[int, tuple[float, float] | tuple[float, float, int]] | None = None  # a point in each AOI
+    frames: int | None = None  # of a video, whose points also have their frame
+    tracker: str | None = None
 
 
 class CocoCategory(BaseModel):
@@ -79,7 +83,7 @@ class CocoCategory(BaseModel):
 
 
 class AoiFile(BaseModel):
-    gazeseg_format: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
+    gazeseg_format: int = Field(PICTURE_FORMAT, le=VIDEO_FORMAT)
     margin_deg: float | None = Field(None, ge=0, le=45)  # ours; the outlines are without it
     info: Any = None
     images: list[CocoImage]
@@ -104,6 +108,8 @@ class AoiFile(BaseModel):
 
     def scene_of(self, stimulus: str | None, size: Size, most: int = MOST_ANNOTATIONS) -> Scene:
         """With one AOI drawn within another as its part."""
+        if (image := self.image_for(stimulus, size)).frames is not None:
+            raise InvalidRequest(f"aois: its {image.file_name} is a video, and this is a picture")
         return nested(self.objects_of(stimulus, size, most))
 
     def objects_of(
@@ -179,12 +185,13 @@ class AoiFile(BaseModel):
         return image
 
 
-def nested(aois: Sequence[SceneObject]) -> Scene:
+def nested(aois: Sequence[SceneObject], moving: Collection[int] = ()) -> Scene:
     """Each that names no parent, or one that is gone, becomes a part of what it lies within."""
     by_number = {aoi.id: aoi for aoi in aois}
+    still = [aoi for aoi in aois if aoi.id not in moving]
     for aoi in aois:
         if aoi.parent not in by_number:
-            aoi.parent = whole_of(aoi.shape, aois)
+            aoi.parent = None if aoi.id in moving else whole_of(aoi.shape, still)
     for aoi in aois:
         whole, depth = aoi, 0
         while whole.parent is not None:
@@ -227,9 +234,9 @@ def empty_aois(scene: Scene) -> list[str]:
 def next_number(taken: Collection[int]) -> int:
     """The one after the highest, or where that would be too high, the lowest that is free."""
     number = max(taken, default=0) + 1
-    if number <= _HIGHEST_NUMBER:
+    if number <= HIGHEST_NUMBER:
         return number
-    return next(free for free in range(1, _HIGHEST_NUMBER) if free not in taken)
+    return next(free for free in range(1, HIGHEST_NUMBER) if free not in taken)
 
 
 def to_coco(stimuli: Mapping[str, tuple[Size, Sequence[SceneObject]]], description: str) -> dict[str, Any]:
@@ -254,7 +261,7 @@ def to_coco(stimuli: Mapping[str, tuple[Size, Sequence[SceneObject]]], descripti
             annotation["segmentation"] = encode_mask(aoi.mask, "rle").model_dump(mode="json")
             annotations.append(annotation)
     return {
-        "gazeseg_format": FORMAT_VERSION,
+        "gazeseg_format": PICTURE_FORMAT,
         "info": {"description": description},
         "categories": [{"id": number, "name": name} for name, number in categories.items()],
         "images": images,

@@ -52,13 +52,16 @@ class Run:
     y: float
     count: int = 1
     interrupted: bool = False  # by a fast sample, since `end`
+    latest: tuple[float, float] | None = None  # where a pursuit has come to
 
     @property
     def fixation(self) -> Fixation:
         return Fixation(self.start, self.end - self.start, self.x, self.y)
 
-    def add(self, t: float, x: float, y: float) -> None:
+    def add(self, t: float, x: float, y: float, glides: bool) -> None:
         self.count += 1
+        if glides:
+            self.latest = x, y
         self.end, self.interrupted = t, False
         self.x += (x - self.x) / self.count
         self.y += (y - self.y) / self.count
@@ -71,6 +74,7 @@ class Detector:
     pixels_per_degree: float
     accuracy_deg: float = 0.5
     method: Method = "auto"
+    follows_pursuit: bool = False  # for video: gaze that glides along is one look, however far it goes
     late: int = 0  # samples dropped for a repeated or earlier time
     latest_ms: float | None = None
     interval_ms: float = 0
@@ -159,11 +163,13 @@ class Detector:
 
     def _steady(self, t: float, x: float, y: float, reach_deg: float, least_ms: float, notices: list[Notice]) -> None:
         held, candidate = self.held, self.candidate
+        # The dwell method has no speed by which to tell a glide from a jump.
+        glides = self.follows_pursuit and least_ms == _LEAST_DURATION_MS
         if held and self._reaches(held, x, y, reach_deg):
-            held.add(t, x, y)
+            held.add(t, x, y, glides)
             self.candidate = None
         elif candidate and self._reaches(candidate, x, y, reach_deg):
-            candidate.add(t, x, y)
+            candidate.add(t, x, y, glides)
             if t - candidate.start + min(self.interval_ms, least_ms / 3) >= least_ms:
                 if held:
                     notices.append(self._end(held))
@@ -175,7 +181,8 @@ class Detector:
     def _reaches(self, run: Run, x: float, y: float, reach_deg: float) -> bool:
         if run.interrupted:
             reach_deg = _REJOIN_DEG
-        return math.hypot(x - run.x, y - run.y) <= reach_deg * self.pixels_per_degree
+        from_x, from_y = run.latest or (run.x, run.y)
+        return math.hypot(x - from_x, y - from_y) <= reach_deg * self.pixels_per_degree
 
     def _end(self, run: Run) -> Notice:
         self.held = None

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
-from pycocotools import mask as coco
 
 from gazeseg.answers import PngMask, Polygon, PolygonMask, RleMask
 from gazeseg.images import to_png
@@ -23,12 +22,7 @@ def encode_mask(mask: Mask, mask_format: str) -> RleMask | PngMask | PolygonMask
         return PngMask(size=size, png=base64.b64encode(mask_png(mask)).decode())
     if mask_format == "polygons":
         return PolygonMask(size=size, polygons=polygons_of(mask))
-    return RleMask(size=size, counts=rle_counts(mask))
-
-
-def rle_counts(mask: Mask) -> str:
-    size = mask.height, mask.width
-    return coco.frPyObjects({"size": size, "counts": mask.run_lengths.tolist()}, *size)["counts"].decode()
+    return RleMask(size=size, counts=mask.counts)
 
 
 def decode_rle(size: Sequence[int], counts: str | bytes | list[int]) -> Mask:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pycocotools import mask as coco
 
 from gazeseg.windows import Window
 
@@ -95,6 +96,12 @@ class Mask:
         ends = np.concatenate([[0], self.edges, [self.width * self.height]])
         runs = ends[1:] - ends[:-1]
         return runs if runs[-1] else runs[:-1]
+
+    @cached_property
+    def counts(self) -> str:
+        """Those, as COCO compresses them."""
+        size = self.height, self.width
+        return coco.frPyObjects({"size": size, "counts": self.run_lengths.tolist()}, *size)["counts"].decode()
 
     def contains(self, xs: Any, ys: Any) -> NDArray[np.bool_]:
         """For whole-number coordinates on the image: arrays that broadcast, or one point."""

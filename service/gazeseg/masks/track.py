@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
-from gazeseg.masks.formats import decode_rle, rle_counts
+from gazeseg.masks.formats import decode_rle
 from gazeseg.masks.mask import Mask
 
 
@@ -38,7 +38,7 @@ class Track:
 
     def put(self, first: int, end: int, mask: Mask) -> None:
         """In place of what those frames had."""
-        self.put_span(Span(first, end, rle_counts(mask) if mask.area else ""))
+        self.put_span(Span(first, end, mask.counts if mask.area else ""))
 
     def put_span(self, new: Span) -> None:
         """One without counts clears its frames."""
@@ -53,6 +53,20 @@ class Track:
             new = new._replace(end=after.pop().end)
         self.spans[start:stop] = [*before, *([new] if new.counts and new.first < new.end else []), *after]
 
+    def within(self, first: int, end: int) -> list[Span]:
+        """Its spans, cut to those frames."""
+        start = bisect_right(self.spans, first, key=attrgetter("end"))
+        stop = bisect_left(self.spans, end, key=attrgetter("first"))
+        return [Span(max(span.first, first), min(span.end, end), span.counts) for span in self.spans[start:stop]]
+
+    def add(self, other: Track) -> None:
+        """Where both have a mask, it gets their union."""
+        for span in other.spans:
+            shared = self.within(span.first, span.end)
+            self.put_span(span)
+            for own in shared:
+                self.put(own.first, own.end, self.mask_of(own) | other.mask_of(span))
+
     def stretches(self) -> Iterator[tuple[int, int]]:
         """Each run of frames in which it is there: the first, and the one after the last."""
         first = None
@@ -61,6 +75,3 @@ class Track:
             if place + 1 == len(self.spans) or self.spans[place + 1].first > span.end:
                 yield first, span.end
                 first = None
-
-    def copy(self) -> Track:
-        return Track(self.width, self.height, list(self.spans))

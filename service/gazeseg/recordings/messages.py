@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +45,7 @@ class Picture(NamedTuple):
     label: str = ""  # the words before its name
     rect: tuple[float, float, float, float] | None = None
     anchor: Anchor | None = None
+    frame: int | None = None  # of a video, from 0
 
     @property
     def has_place(self) -> bool:
@@ -225,7 +226,8 @@ class _Cues:
                 showing.end_ms = end
                 showing_now[picture.label, picture.name] = showing
                 places.setdefault(id(showing), []).append(picture)
-        showings = [replace(showing, moves=_moves(places[id(showing)])) for showing in showings]
+        for showing in showings:
+            showing.moves, showing.video_frames = _moves(places[id(showing)]), _video_frames(places[id(showing)])
         return [showing for showing in showings if showing.end_ms > showing.onset_ms]
 
     def _display_onsets(self, times: list[float]) -> list[float]:
@@ -302,6 +304,11 @@ def _moves(pictures: list[Picture]) -> Rows | None:
     else:
         return None
     return named_rows(places, "t_ms", "left", "top", "width", "height") if len(places) > 1 else None
+
+
+def _video_frames(pictures: list[Picture]) -> Rows | None:
+    frames = [(each.t_ms, each.frame) for each in pictures if each.frame is not None]
+    return named_rows(frames, "t_ms", "frame") if frames else None
 
 
 def _times(block: Block, pattern: re.Pattern[str]) -> list[float]:

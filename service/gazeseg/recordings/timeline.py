@@ -43,6 +43,7 @@ class Showing:
     anchor: Anchor | None = None
     # For a picture that moved: `t_ms`, `left`, `top`, `width` and `height`. The first row is where it appeared.
     moves: Rows | None = None
+    video_frames: Rows | None = None  # where the recording lists them: `t_ms` and `frame`, from 0
     words_before: str = ""  # in the message that names the stimulus. Some may be a part of its name
     messages: Sequence[Message] = ()  # of its trial
     aoi_file: str | None = None  # the interest areas that the experiment named for it

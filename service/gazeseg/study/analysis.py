@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from tqdm import tqdm
@@ -16,7 +16,10 @@ from gazeseg.core.view import View
 from gazeseg.describing import Labelling
 from gazeseg.errors import InvalidImage, InvalidRecording, InvalidRequest, TooLarge
 from gazeseg.examples import Examples
+from gazeseg.gaze.frames import Size
+from gazeseg.images import ANIMATED, is_animated
 from gazeseg.models.bundle import Bundle
+from gazeseg.progress import Progress, progress_bars
 from gazeseg.recordings.files import File
 from gazeseg.recordings.folders import files_of
 from gazeseg.recordings.read import read_recording
@@ -27,11 +30,11 @@ from gazeseg.segmenter import Segmenter
 from gazeseg.study.accounts import Accounts, notes_on_accounts
 from gazeseg.study.aois.given import GivenAois
 from gazeseg.study.aois.outlining import Analysed, Describers, outline, unify_categories
-from gazeseg.study.drift import drift_table, estimate_drifts, recording_of
+from gazeseg.study.drift import Drifts, drift_table, estimate_drifts, take_off
 from gazeseg.study.entries import Entries
 from gazeseg.study.exclusions import Excluded, exclude
 from gazeseg.study.loading import notes_on_files, trials_of
-from gazeseg.study.options import StudyOptions
+from gazeseg.study.options import Edits, StudyOptions
 from gazeseg.study.placing import check_units
 from gazeseg.study.results import Results
 from gazeseg.study.scanpaths import Scanpath, scanpath_of, typical_scale
@@ -40,6 +43,9 @@ from gazeseg.study.stimuli import Stimulus, find_stimuli, match_stimuli
 from gazeseg.study.tables.building import measure
 from gazeseg.study.variable_tables import join_table
 from gazeseg.study.variables import Variables
+
+if TYPE_CHECKING:
+    from gazeseg.video.media import Video
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -51,6 +57,8 @@ class Inputs:
     stimuli: list[Stimulus] | Stimulus
     aois: GivenAois = field(default_factory=GivenAois)
     variables: Sequence[File] = ()
+    checkpoints: Path | None = None
+    most_frames: int | None = None  # of a video, where it is less than usual
 
 
 def analyze(
@@ -62,12 +70,14 @@ def analyze(
     examples: Examples | None = None,
     segmenter: Segmenter | None = None,
     progress: bool = False,
+    checkpoints: PathLike | None = None,
     **options: Any,
 ) -> Results:
-    """`recordings` are files or folders, and `stimuli` is an image or a folder.
+    """`recordings` are files or folders, and `stimuli` is an image, a video or a folder.
 
     `aois` are COCO or .ias files to use in place of finding any, and `variables` are tables of variables to join.
     `examples` is a folder with a subfolder of pictures for each name.
+    `checkpoints` is a folder in which tracking keeps its work, so that an interrupted run goes on from there.
     `options` are those of a study file, such as `screen`.
     """
     parsed, tables = parse(StudyOptions, options), _paths(variables)
@@ -79,15 +89,17 @@ def analyze(
             parsed.model = None  # it may be a folder, and is the default now
         if examples is not None:
             parsed.examples = parse(Labelling, {"examples": segmenter.keep_examples(examples)}).examples
+        inputs.checkpoints = Path(checkpoints) if checkpoints else None
         return run_study(inputs, parsed, segmenter, progress)
 
 
-def run_study(inputs: Inputs, options: StudyOptions, segmenter: Segmenter, progress: bool) -> Results:
+def run_study(inputs: Inputs, options: StudyOptions, segmenter: Segmenter, progress: bool | Progress) -> Results:
+    """`progress` says whether to show bars, or is told how far work on a video has come."""
     return _Study(inputs, options, segmenter, progress).results()
 
 
 class _Study:
-    def __init__(self, inputs: Inputs, options: StudyOptions, segmenter: Segmenter, progress: bool) -> None:
+    def __init__(self, inputs: Inputs, options: StudyOptions, segmenter: Segmenter, progress: bool | Progress) -> None:
         self._inputs, self._segmenter, self._progress = inputs, segmenter, progress
         margin_deg = inputs.aois.margin_deg if options.margin_deg is None else options.margin_deg
         self._options = options.model_copy(update={"margin_deg": margin_deg})
@@ -161,26 +173,64 @@ class _Study:
         edits = self._entries.edits(called, self._notes)
         given.match(matched, self._notes)
 
+        pictures = {stimulus: own for stimulus, own in matched.items() if not stimulus.is_video}
+        if options.correct_drift and not pictures:
+            raise InvalidRequest("correct_drift: drift is estimated on pictures, and this study has only video")
+
         def each_stimulus(task: str, needs_features: bool) -> Iterator[tuple[Stimulus, View, list[Scanpath]]]:
-            for stimulus, own in self._with_progress(matched.items(), task, unit="stimulus"):
+            for stimulus, own in self._with_progress(pictures.items(), task, unit="stimulus"):
                 yield stimulus, *self._viewed(stimulus, own, bundle, needs_features or not given.covers(stimulus))
 
         describers = self._describers()
-        drifts = {}
+        drifts: Drifts = {}
         if options.correct_drift:
-            drifts = estimate_drifts(shown, ((view, own) for _, view, own in each_stimulus("drift", True)))
-        analysed = []
+            on_pictures = [trial for own in pictures.values() for trial in own]
+            drifts = estimate_drifts(on_pictures, ((view, own) for _, view, own in each_stimulus("drift", True)))
+        analysed, margin_deg = [], options.margin_deg or 0
         for stimulus, view, scanpaths in each_stimulus("analysing", False):
-            for scanpath in scanpaths:
-                if drift := drifts.get(recording_of(scanpath.trial)):
-                    scanpath.take_off(drift)
+            take_off(drifts, scanpaths)
             view = replace(view, scale=typical_scale(scanpaths))
-            margin_deg = options.margin_deg or 0
             analysed.append(
                 outline(stimulus, view, scanpaths, given, edits[stimulus.name], margin_deg, describers, self._notes)
             )
+        if videos := {stimulus: own for stimulus, own in matched.items() if stimulus.is_video}:
+            analysed += self._analysed_videos(videos, bundle, edits, drifts, describers)
+        analysed.sort(key=lambda each: each.stimulus.name)
         unify_categories(analysed)
         return analysed
+
+    def _analysed_videos(
+        self,
+        videos: dict[Stimulus, list[Trial]],
+        bundle: Bundle,
+        edits: dict[str, Edits],
+        drifts: Drifts,
+        describers: Describers,
+    ) -> Iterator[Analysed]:
+        # Imported here, since they need the `video` extra.
+        from gazeseg.study.video.outlining import outline_video
+        from gazeseg.video.media import read_video
+        from gazeseg.video.passes import Passes
+        from gazeseg.video.tracker import Tracker
+        from gazeseg.video.views import FrameViews
+
+        options, inputs, engine, notes = self._options, self._inputs, self._segmenter.engine, self._notes
+        # All are read first, so that a fault in the last does not come to light after hours.
+        ready = []
+        for stimulus, trials in videos.items():
+            source = stimulus.source if isinstance(stimulus.source, Path) else stimulus.video or b""
+            with progress_bars(stimulus.name, self._progress) as progress:
+                video = read_video(source, stimulus.name, progress, inputs.most_frames)
+            if video.times_ms[0] > 1 and any(trial.showing.video_frames is None for trial in trials):
+                notes.append(f"{stimulus.name} has its first frame at {video.times_ms[0]:.0f} ms, and no AOIs before")
+            ready.append((stimulus, video, self._scanpaths(stimulus, trials, video.size, video)))
+        tracker, margin_deg = Tracker(engine, self._segmenter.catalogue.tracker), options.margin_deg or 0
+        for stimulus, video, scanpaths in ready:
+            take_off(drifts, scanpaths)
+            views, own = FrameViews(engine, bundle, typical_scale(scanpaths), options.detail), edits[stimulus.name]
+            with progress_bars(stimulus.name, self._progress) as progress:
+                passes = Passes(video, tracker, progress, inputs.checkpoints)
+                yield outline_video(stimulus, passes, views, scanpaths, inputs.aois, own, margin_deg, describers, notes)
 
     def _describers(self) -> Describers:
         options, engine, catalogue = self._options, self._segmenter.engine, self._segmenter.catalogue
@@ -201,15 +251,22 @@ class _Study:
                 image = engine.add_image(data, bundle) if encode else engine.keep_image(data)
             except (InvalidImage, TooLarge) as error:
                 raise type(error)(f"{stimulus.source}: {error}") from None
-        places = {name: self._entries.place_for(name, stimulus.name) for name in {trial.stimulus for trial in trials}}
-        scanpaths = [
-            scanpath_of(trial, stimulus.name, image.size, self._options, places[trial.stimulus], self._notes)
-            for trial in trials
-        ]
+        if is_animated(image.data or engine.store.image_data(image.id) or b""):
+            self._notes.append(f"{stimulus.name}: {ANIMATED}")
+        scanpaths = self._scanpaths(stimulus, trials, image.size)
         return View(engine, bundle, image, typical_scale(scanpaths), self._options.detail), scanpaths
 
+    def _scanpaths(
+        self, stimulus: Stimulus, trials: list[Trial], size: Size, video: Video | None = None
+    ) -> list[Scanpath]:
+        places = {name: self._entries.place_for(name, stimulus.name) for name in {trial.stimulus for trial in trials}}
+        return [
+            scanpath_of(trial, stimulus.name, size, self._options, places[trial.stimulus], self._notes, video)
+            for trial in trials
+        ]
+
     def _with_progress(self, items: Iterable[Any], task: str, unit: str) -> Iterable[Any]:
-        return tqdm(items, task, unit=unit, disable=not self._progress, delay=1)
+        return tqdm(items, task, unit=unit, disable=self._progress is not True, delay=1)
 
 
 def _paths(given: Paths | None) -> list[Path]:

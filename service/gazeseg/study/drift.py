@@ -20,13 +20,14 @@ class Recording(NamedTuple):
     name: str
 
 
+Drifts = dict[Recording, Drift | None]
+
+
 def recording_of(trial: Trial) -> Recording:
     return Recording(trial.participant, trial.file, trial.recording)
 
 
-def estimate_drifts(
-    trials: Sequence[Trial], stimuli: Iterable[tuple[View, list[Scanpath]]]
-) -> dict[Recording, Drift | None]:
+def estimate_drifts(trials: Sequence[Trial], stimuli: Iterable[tuple[View, list[Scanpath]]]) -> Drifts:
     trial_counts = Counter(map(recording_of, trials))
     estimators: dict[Recording, DriftEstimator] = {}
     for view, scanpaths in stimuli:
@@ -37,6 +38,12 @@ def estimate_drifts(
                 estimators[recording] = DriftEstimator(error_deg, trial_counts[recording])
             view.weigh_drift(estimators[recording], scanpath.points[scanpath.usable], scanpath.scale)
     return {recording: estimator.estimate() for recording, estimator in estimators.items()}
+
+
+def take_off(drifts: Drifts, scanpaths: Iterable[Scanpath]) -> None:
+    for scanpath in scanpaths:
+        if drift := drifts.get(recording_of(scanpath.trial)):
+            scanpath.take_off(drift)
 
 
 def drift_table(scanpaths: Sequence[Scanpath], notes: list[str]) -> pl.DataFrame:

@@ -1,11 +1,11 @@
 """The entries of `per_stimulus`. Each is under a recording's name for a stimulus, or under its image's."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from gazeseg.errors import InvalidRequest
 from gazeseg.names import best_matches, best_of_same, is_same, key_of
-from gazeseg.study.options import Edits, StimulusOptions, StudyOptions
+from gazeseg.study.options import Edits, FrameEdits, SceneEdits, StimulusOptions, StudyOptions
 
 
 class Entries:
@@ -47,7 +47,7 @@ class Entries:
                 sources[images[0]].append(entry)
             else:
                 notes.append(f"no trial shows {name}, so its entry in per_stimulus is not used")
-        return {image: _together([*own, self._options.edits]) for image, own in sources.items()}
+        return {image: _together(Edits(), [*own, self._options.edits]) for image, own in sources.items()}
 
     def _under(self, name: str | None) -> list[StimulusOptions]:
         """The closest first."""
@@ -59,13 +59,12 @@ class Entries:
 _NONE = StimulusOptions()
 
 
-def _together(sources: list[Edits]) -> Edits:
-    together = Edits()
+def _together[Kind: SceneEdits](together: Kind, sources: Iterable[Kind]) -> Kind:
+    """Adds them to `together`."""
     for edits in sources:
-        for kind, own in ((kind, getattr(edits, kind)) for kind in Edits.model_fields):
-            setattr(
-                together,
-                kind,
-                getattr(together, kind) | own if isinstance(own, dict) else getattr(together, kind) + own,
-            )
+        for kind in type(together).model_fields:
+            earlier, own = getattr(together, kind), getattr(edits, kind)
+            if kind == "frames":
+                own = {at: _together(FrameEdits(), [earlier.get(at, FrameEdits()), each]) for at, each in own.items()}
+            setattr(together, kind, earlier | own if isinstance(own, dict) else earlier + own)
     return together

@@ -32,10 +32,17 @@ _SIGNS = {
 
 
 def source_of_aois(analysed: Sequence[Analysed]) -> str:
-    counts = Counter(f"labelled by the model {each.model}" if each.model else "read from a file" for each in analysed)
+    counts = Counter(
+        f"labelled by the model {each.origin.model}" if each.origin.model else "read from a file" for each in analysed
+    )
     if len(counts) == 1:
         return next(iter(counts))
-    return _joined((f"{source} for {counted(count, 'picture')}" for source, count in counts.items()), "and")
+    kind = " or ".join(kinds_of(analysed))
+    return _joined((f"{source} for {counted(count, kind)}" for source, count in counts.items()), "and")
+
+
+def kinds_of(analysed: Sequence[Analysed]) -> Counter[str]:
+    return Counter("video" if each.film else "picture" for each in analysed)
 
 
 def assumptions(scanpaths: Sequence[Scanpath]) -> list[str]:
@@ -59,7 +66,10 @@ def methods_of(analysed: Sequence[Analysed], tables: Tables, options: StudyOptio
 def _data(
     analysed: Sequence[Analysed], scanpaths: Sequence[Scanpath], tables: Tables, options: StudyOptions
 ) -> Iterator[str]:
-    people, pictures = counted(len(tables.frames["quality"]), "participant"), counted(len(analysed), "picture")
+    people, pictures = (
+        counted(len(tables.frames["quality"]), "participant"),
+        _joined((counted(count, kind) for kind, count in kinds_of(analysed).items()), "and"),
+    )
     trials = counted(len(scanpaths), "trial")
     yield f"Gaze from {people} on {pictures}, {trials} in all, was analysed with gazeseg {version('gazeseg')}."
     if "excluded" in tables:
@@ -78,6 +88,8 @@ def _data(
             "three times the median speed, whichever was higher, and had to last 60 ms; gaze sampled below 25 Hz, or "
             "with an error of 2° or more, had instead to stay in one place for 150 ms."
         )
+    if any(each.film and scanpath.detected for each in analysed for scanpath in each.scanpaths):
+        yield "On video, smooth pursuit below that threshold counted as one fixation."
     if options.correct_drift:
         yield (
             "From each recording we subtracted the one offset that best fitted its fixations to a model of where "
@@ -87,11 +99,16 @@ def _data(
 
 def _aois(analysed: Sequence[Analysed], scanpaths: Sequence[Scanpath], options: StudyOptions) -> Iterator[str]:
     yield f"Areas of interest (AOIs) were {source_of_aois(analysed)}, and were the same for all participants."
-    if any(each.model for each in analysed):
+    if any(each.origin.model for each in analysed):
         yield "The model outlines the objects that the pooled fixations fall on."
     yield from _names_and_faces(analysed, options)
-    if edited := sum(each.is_edited for each in analysed):
-        yield f"We edited those of {counted(edited, 'picture')}."
+    if trackers := sorted({each.origin.tracker for each in analysed if each.origin.tracker}):
+        yield (
+            f"In video, each was followed through the frames by the model {_joined(trackers, 'and')}, which is "
+            "SAM 2.1 (Ravi et al., 2024) on key frames and optical flow between them."
+        )
+    if edited := kinds_of([each for each in analysed if each.origin.is_edited]):
+        yield f"We edited those of {_joined((counted(count, kind) for kind, count in edited.items()), 'and')}."
     if options.margin_deg:
         yield f"Each was widened by {options.margin_deg:g}°, up to halfway to its neighbours."
     errors = _range([scanpath.scale.accuracy_deg for scanpath in scanpaths], 1)
@@ -100,6 +117,11 @@ def _aois(analysed: Sequence[Analysed], scanpaths: Sequence[Scanpath], options: 
         f"A fixation was assigned to the AOI that it lay on, or else to the nearest whose {outline} was within the "
         f"tracker's error of {errors}°."
     )
+    if any(each.film for each in analysed):
+        yield (
+            "On video, that rule was applied to the gaze in each frame, and a fixation went to the AOI that it was on "
+            "for longest. One that lasted over a cut was divided there."
+        )
     if any(aoi.parent for each in analysed for aoi in each.aois):
         yield "A fixation on a part of an AOI counted for both."
     degree = _range([scanpath.scale.pixels_per_degree for scanpath in scanpaths], 1)
@@ -116,7 +138,7 @@ def _names_and_faces(analysed: Sequence[Analysed], options: StudyOptions) -> Ite
         sources += [f"example pictures of {listed(examples, 20)}"] if examples else []
         choices = f" from {_joined(sources, 'and')}" if sources else ""
         yield f"Where we set no category ourselves, it was model-labelled by SigLIP (Zhai et al., 2023){choices}."
-    if finders := sorted({each.face_finder for each in analysed if each.face_finder}):
+    if finders := sorted({each.origin.face_finder for each in analysed if each.origin.face_finder}):
         yield (
             f"All faces were located by the model {_joined(finders, 'and')}, whether or not they were looked at, "
             "each as an ellipse from the forehead to the chin."

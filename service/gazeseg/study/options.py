@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from gazeseg.describing import Labelling, StudyParts
 from gazeseg.gaze.frames import Length, Offset
@@ -60,16 +60,25 @@ class Refined(Body):
     without: Clicks = Field([], description="On what it should not have.")
 
 
-class Edits(Body):
+class SceneEdits(Body):
     """To one stimulus's AOIs, in this order. Numbers never shift, and a new AOI takes the next."""
 
     add: list[Added] = Field([], max_length=_MOST_EDITS)
     refine: list[Refined] = Field([], max_length=_MOST_EDITS)
+    redraw: list[Refined] = Field([], max_length=_MOST_EDITS, description="It becomes the object at the clicks.")
     split: list[tuple[Point, Point]] = Field([], max_length=_MOST_EDITS, description="A point on each side.")
     merge: list[Annotated[list[Reference], Field(min_length=2)]] = Field([], description="Each keeps its first number.")
     drop: list[Reference] = []
     name: dict[Reference, TextOrNone] = {}
     category: dict[Reference, TextOrNone] = {}
+
+
+class FrameEdits(SceneEdits):
+    end: list[Reference] = Field([], description="AOIs that are gone from this frame on.")
+
+
+class Edits(SceneEdits):
+    frames: dict[NonNegativeInt, FrameEdits] = Field({}, max_length=_MOST_EDITS, description="For a video, by frame.")
 
     @property
     def has_edits(self) -> bool:
@@ -113,6 +122,7 @@ class StudyOptions(ReadOptions, Labelling):
     window: dict[Text, tuple[Moment, Moment]] = Field({}, max_length=100, description="An empty end is open.")
     bin_ms: float | None = Field(None, ge=1, le=1e9)
     figures: bool = True
+    label_frames: bool = Field(False, description="Write a label image for every frame of a video.")
 
     @model_validator(mode="after")
     def _bodies_need_people(self) -> Self:

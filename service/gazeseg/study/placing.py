@@ -50,7 +50,9 @@ def placement_of(
     trial: Trial, stimulus: str, image: Size, options: StudyOptions, own: StimulusOptions, notes: list[str]
 ) -> Placement:
     fields = frame_fields(trial, options, own, notes)
-    if trial.showing.anchor and not own.image_rect:
+    if trial.showing.video_frames is not None and "image_rect" not in fields:
+        _check_centred(trial, stimulus, fields, image)
+    if trial.showing.anchor and not own.image_rect and not _overrules_corner(trial, options):
         x, y, share = trial.showing.anchor
         fields["image_rect"] = (x - share * image[0], y - share * image[1], *image)
     for question in questions(trial, fields, options):
@@ -80,9 +82,10 @@ def frame_fields(trial: Trial, options: StudyOptions, own: StimulusOptions, note
         if "image_rect" in flags:
             notes.append(f"{trial.file}: its gaze is on the image already, so `image_rect` is not used")
         return dict(stated)
+    is_anchored = trial.showing.anchor and not _overrules_corner(trial, options)
     for name in ("screen", "image_rect"):
         is_overruled = name in stated and tuple(stated[name]) != flags.get(name)
-        if name in flags and (is_overruled or (name == "image_rect" and trial.showing.anchor)):
+        if name in flags and (is_overruled or (name == "image_rect" and is_anchored)):
             notes.append(f"{trial.file} gives its own {name}, which is used in place of `{name}`")
     return flags | stated | ({"image_rect": own.image_rect} if own.image_rect else {})
 
@@ -120,6 +123,23 @@ def check_units(trials: Sequence[Trial], options: StudyOptions) -> None:
                     f"{file}: its coordinates are mostly below 2: say what they are with `units`: "
                     "normalized, height or pixels"
                 )
+
+
+def _overrules_corner(trial: Trial, options: StudyOptions) -> bool:
+    """The messages of a video's frames give its corner, and not the size at which it was played."""
+    return trial.showing.video_frames is not None and options.image_rect is not None
+
+
+def _check_centred(trial: Trial, stimulus: str, fields: dict[str, Any], image: Size) -> None:
+    """Only then does its corner show that a video was played at its own size."""
+    if (corner := trial.showing.anchor) and (screen := fields.get("screen")):
+        width, height = screen[0] - 2 * corner.x, screen[1] - 2 * corner.y
+        if max(abs(width - image[0]), abs(height - image[1])) > 2:
+            start = f"{corner.x:g},{corner.y:g}"
+            raise InvalidRequest(
+                f"it does not say how large {stimulus} was played: pass `image_rect`. At its own size, that is "
+                f"{start},{image[0]},{image[1]}; if centred, {start},{width:g},{height:g}"
+            )
 
 
 def _has_scroll(trial: Trial) -> bool:

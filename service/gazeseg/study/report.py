@@ -6,15 +6,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import polars as pl
 from jinja2 import Environment
 
 from gazeseg.engine import Engine
-from gazeseg.names import counted
+from gazeseg.names import counted, file_stems
 from gazeseg.study.accounts import REASONS
 from gazeseg.study.aois.outlining import Analysed
-from gazeseg.study.methods import assumptions, methods_of
+from gazeseg.study.methods import assumptions, kinds_of, methods_of
 from gazeseg.study.options import StudyOptions
 from gazeseg.study.review import least_sure
 from gazeseg.study.tables.building import Measured
@@ -30,6 +31,11 @@ _DEFINED = {
     "Dwell share": "dwell_share",
     "First fixated at": "time_to_first_fixation_ms",
     "Area": "area_share",
+}
+_DEFINED_FOR_VIDEO = {
+    "Visible": "visible_ms",
+    "Share of that": "visible_dwell_share",
+    "From appearing": "time_from_appearance_ms",
 }
 _EXCLUDED_LISTED = 200
 _TRANSITIONS_LISTED = 6
@@ -73,10 +79,11 @@ def render_report(
         Path(__file__).with_name("report.html").read_text("utf-8")
     )
     assumed = assumptions(scanpaths)
+    defined = _DEFINED | (_DEFINED_FOR_VIDEO if any(each.film for each in stimuli) else {})
     return template.render(
         counts={
             "participant": len(tables.frames["quality"]),
-            "picture": len(stimuli),
+            **kinds_of(stimuli),
             "trial": len(trials),
             "AOI": len(measured.looks.aois),
             "fixation": len(tables.frames["fixations"]),
@@ -109,13 +116,15 @@ def render_report(
                 "name": (name := each.stimulus.name),
                 "trials": len(each.scanpaths),
                 "is_long": each.image.height > 1.6 * each.image.width,
+                "is_video": each.film is not None,
+                "review": f"review/{quote(stem)}.mp4" if each.film and options.figures else None,
                 "figures": figures_of[name],
                 "aois": summaries[name],
                 "moves": transitions.get(name, []),
             }
-            for each in stimuli
+            for each, stem in zip(stimuli, file_stems([each.stimulus.name for each in stimuli]), strict=True)
         ],
-        definitions={words: DEFINITIONS[column].text for words, column in _DEFINED.items()},
+        definitions={words: DEFINITIONS[column].text for words, column in defined.items()},
         methods=methods_of(stimuli, tables, options),
     )
 

@@ -3,21 +3,21 @@
 import json
 import os
 from collections.abc import Iterator
-from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from PIL import Image
 from tqdm import tqdm
 
 from gazeseg.core.aoi_file import to_coco
+from gazeseg.core.track_file import add_tracks, label_frames, label_image
 from gazeseg.engine import Engine
-from gazeseg.images import to_png
-from gazeseg.masks.mask import label_map
-from gazeseg.study.aois.outlining import Analysed
-from gazeseg.study.folder import AOIS, RECORD, REPORT, check_folder, check_numbers, label_files, replace_results
+from gazeseg.folder import AOIS, REPORT, check_folder, replace_results, with_record
+from gazeseg.names import file_stems
+from gazeseg.progress import Progress, progress_bars
+from gazeseg.study.aois.numbers import check_numbers
+from gazeseg.study.aois.outlining import Analysed, Film
 from gazeseg.study.methods import source_of_aois
 from gazeseg.study.options import StudyOptions
 from gazeseg.study.report import Shown, render_report
@@ -36,7 +36,7 @@ class Results:
         model: str,
         inputs: list[Path],
         engine: Engine,
-        progress: bool,
+        progress: bool | Progress,
     ) -> None:
         self.stimuli = stimuli
         self.tables = Tables(measured.tables)  # by their files' names, each a list of rows
@@ -49,23 +49,20 @@ class Results:
         stimuli = {each.stimulus.name: (each.image.size, each.outlines) for each in self.stimuli}
         content = to_coco(stimuli, f"AOIs {source_of_aois(self.stimuli)}")
         for image, each in zip(content["images"], self.stimuli, strict=True):
-            image |= {"model": each.model} if each.model else {}
-            image |= {"face_finder": each.face_finder} if each.face_finder else {}
-            image |= {"edited": True} if each.is_edited else {}
-            image["last_number"] = each.last_number
+            origin = each.origin
+            models = {"model": origin.model, "face_finder": origin.face_finder, "tracker": origin.tracker}
+            image |= {name: title for name, title in models.items() if title}
+            image |= {"edited": True} if origin.is_edited else {}
+            image["last_number"] = origin.last_number
             image["before_edits"] = {str(number): list(point) for number, point in each.anchors().items()}
+            if each.film:
+                add_tracks(content, image, each.film.outlines, each.film.video.times_ms)
         return content | ({"margin_deg": self._options.margin_deg} if self._options.margin_deg else {})
 
     def files(self) -> Iterator[tuple[str, bytes]]:
         """Each one's path within the results' folder, and its content."""
-        names = []
-        for name, data in self._files():
-            names.append(name)
-            yield name, data
         options = self._options.model_dump(mode="json", exclude_defaults=True, exclude={"model"})
-        options["detail"] = self._options.detail
-        record = {"gazeseg_results": 1, "version": version("gazeseg"), "model": self._model, "options": options}
-        yield RECORD, json.dumps(record | {"files": names}, indent=1, ensure_ascii=False).encode()
+        return with_record(self._files(), self._model, options | {"detail": self._options.detail})
 
     def write(self, folder: str | os.PathLike[str], overwrite: bool = False) -> Path | None:
         """Earlier results stay until the new ones are complete.
@@ -85,10 +82,13 @@ class Results:
             yield f"{name}.csv", to_csv(frame)
         columns = {name: frame.columns for name, frame in self.frames.items()}
         yield "dictionary.csv", to_csv(pl.DataFrame(list(dictionary_rows(columns))))
-        yield AOIS, json.dumps(self.coco(), indent=1).encode()
-        for each, name in zip(self.stimuli, label_files([each.stimulus.name for each in self.stimuli]), strict=True):
-            labels = label_map({aoi.id: aoi.mask for aoi in each.outlines if aoi.parent is None}, *each.image.size)
-            yield name, to_png(Image.fromarray(labels))
+        has_video = any(each.film for each in self.stimuli)
+        yield AOIS, json.dumps(self.coco(), indent=None if has_video else 1).encode()
+        for each, stem in zip(self.stimuli, file_stems([each.stimulus.name for each in self.stimuli]), strict=True):
+            if each.film:
+                yield from self._video_files(each.film, stem)
+            else:
+                yield f"labels/{stem}.png", label_image(each.outlines, each.image.size)
         shown: list[Shown] = []
         if self._options.figures:
             yield from self._figures(shown)
@@ -97,13 +97,24 @@ class Results:
         )
         yield REPORT, report.encode()
 
+    def _video_files(self, film: Film, stem: str) -> Iterator[tuple[str, bytes]]:
+        from gazeseg.video.review import review_video  # which needs the `video` extra
+
+        with progress_bars(film.video.name, self._progress) as progress:
+            if self._options.label_frames:
+                yield from label_frames(film.outlines, f"labels/{stem}", progress)
+            if self._options.figures:
+                yield f"review/{stem}.mp4", review_video(film.video, film.outlines, progress, film.gaze.marks)
+
     def _figures(self, shown: list[Shown]) -> Iterator[tuple[str, bytes]]:
         # Imported here, since matplotlib takes most of a second.
         from gazeseg.study.figures.gallery import stimulus_figures, study_figures
 
         bin_ms = self._options.bin_ms
         in_turn = stimulus_figures(self.stimuli, self._measured, bin_ms, self._engine)
-        of_stimuli = tqdm(in_turn, "drawing", len(self.stimuli), unit="stimulus", disable=not self._progress, delay=1)
+        of_stimuli = tqdm(
+            in_turn, "drawing", len(self.stimuli), unit="stimulus", disable=self._progress is not True, delay=1
+        )
         for drawn in chain(study_figures(self._measured, bin_ms), chain.from_iterable(of_stimuli)):
             shown.append(
                 Shown(drawn.name, drawn.stimulus, drawn.caption, drawn.preview or drawn.svg, drawn.preview is None)

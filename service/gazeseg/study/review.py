@@ -31,7 +31,7 @@ class Doubt(NamedTuple):
         """A JPEG."""
         window, mask = window_around(self.aoi.mask), self.aoi.mask
         size = tuple(max(round(side * _THUMBNAIL_SIDE / max(window.size)), 1) for side in window.size)
-        rgb = self.analysed.picture(engine, 1024).part(window, (size[0], size[1]))
+        rgb = self.analysed.picture(engine, 1024, self.aoi.frame).part(window, (size[0], size[1]))
         within = mask.sampled(np.arange(window.left, window.right), np.arange(window.top, window.bottom))
         file = io.BytesIO()
         draw_objects(rgb, window.size, [(self.aoi.id, "", within)], tint=0).save(file, "JPEG", quality=85)

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +14,18 @@ from gazeseg.gaze.detector import Detector, Fixation
 from gazeseg.gaze.drift import Drift
 from gazeseg.gaze.frames import Points, Size, lie_on
 from gazeseg.gaze.viewing import Scale, Viewing, visual_scale
-from gazeseg.recordings.rows import Rows, ends_of, fixation_rows, points_of, with_columns
+from gazeseg.recordings.rows import Rows, ends_of, fixation_rows, points_of, rows_of, span_of, with_columns
 from gazeseg.recordings.timeline import Trial
 from gazeseg.request import parse
 from gazeseg.study.accounts import USED, Accounts
 from gazeseg.study.options import StimulusOptions, StudyOptions
 from gazeseg.study.placing import Placement, placement_of
+from gazeseg.study.playback import STILL, Playback
 
+if TYPE_CHECKING:
+    from gazeseg.video.media import Video
+
+_SPARE_MS = 250  # that a program takes to notice a video's end
 _SAMPLES_AT_ONCE = 10_000
 
 
@@ -35,6 +41,8 @@ class Scanpath:
     duration_ms: float  # of the trial; NaN if it has no times
     image_rect: tuple[float, float, float, float]  # in the recording's pixels, before any scrolling
     drift: Drift | None = None
+    playback: Playback = STILL
+    glances: Rows = field(default_factory=lambda: fixation_rows([]))  # on a video: each fixation in each frame
     points: Points = field(init=False)  # less the drift
     on_image: NDArray[np.bool_] = field(init=False)
     usable: NDArray[np.bool_] = field(init=False)  # on the image, and not over before it appeared
@@ -49,6 +57,10 @@ class Scanpath:
         self.drift = drift
         points, self.scale = drift.take_off(self.points, self.scale)
         self._place(points)
+
+    def allowance_px(self, margin_deg: float) -> float:
+        """A margin is a part of the allowance for the tracker's error, and not on top of it."""
+        return max(self.scale.accuracy_deg - margin_deg, 0) * self.scale.pixels_per_degree
 
     def as_fixations(self) -> list[Fixation]:
         return list(map(Fixation._make, self.fixations[list(Fixation._fields)].tolist()))
@@ -86,10 +98,17 @@ def typical_scale(scanpaths: Sequence[Scanpath]) -> Scale:
 
 
 def scanpath_of(
-    trial: Trial, stimulus: str, image: Size, options: StudyOptions, own: StimulusOptions, notes: list[str]
+    trial: Trial,
+    stimulus: str,
+    image: Size,
+    options: StudyOptions,
+    own: StimulusOptions,
+    notes: list[str],
+    video: Video | None = None,
 ) -> Scanpath:
     try:
         placement = placement_of(trial, stimulus, image, options, own, notes)
+        playback = STILL if video is None else _playback_of(trial, video, placement, notes)
         given = options.viewing.updated(options.per_participant.get(trial.participant, Viewing()))
         scale = visual_scale(placement.view, _viewing(trial, given), placement.frame)
         if placement.scrolls and trial.gaze is not None:
@@ -108,7 +127,7 @@ def scanpath_of(
 
     detector = None
     if trial.samples is not None and (options.detect or trial.fixations is None):
-        detector = Detector(scale.pixels_per_degree, scale.accuracy_deg)
+        detector = Detector(scale.pixels_per_degree, scale.accuracy_deg, follows_pursuit=video is not None)
         points, in_window = placement.on_image(trial.samples)
         points[~in_window] = np.nan
         fixations = _detect(np.column_stack([trial.samples["t_ms"], points]), detector)
@@ -125,7 +144,39 @@ def scanpath_of(
     left, top, width, height = placement.frame.shown_rect(placement.view)
     rect = left, top, width * image[0] / placement.view[0], height * image[1] / placement.view[1]
     duration_ms, kept = _duration_of(trial, fixations), replace(trial, samples=None)
-    return Scanpath(kept, image, scale, fixations, in_window, detector is not None, interval_ms, duration_ms, rect)
+    if video is None:
+        return Scanpath(kept, image, scale, fixations, in_window, detector is not None, interval_ms, duration_ms, rect)
+
+    if duration_ms >= playback.end_ms:
+        duration_ms = playback.end_ms
+        kept.showing = replace(trial.showing, end_ms=trial.showing.onset_ms + duration_ms)
+    fixations, samples = playback.cut_looks(fixations, video.settings), trial.samples
+    if samples is not None:
+        points, _ = placement.on_image(samples)
+        samples = rows_of(t_ms=samples["t_ms"] - trial.showing.onset_ms, x=points[:, 0], y=points[:, 1])
+    in_window, is_detected = np.ones(len(fixations), bool), detector is not None
+    scanpath = Scanpath(kept, image, scale, fixations, in_window, is_detected, interval_ms, duration_ms, rect)
+    scanpath.playback, scanpath.glances = playback, playback.glances(fixations, samples)
+    return scanpath
+
+
+def _playback_of(trial: Trial, video: Video, placement: Placement, notes: list[str]) -> Playback:
+    """A player that stalled leaves no trace in most recordings, except that the showing lasted too long."""
+    if placement.scrolls:
+        raise InvalidRequest(f"it has a scroll, but {video.name} is a video of the screen: pass `columns.scroll_y=`")
+    if trial.samples is None and trial.fixations is not None and np.isnan(trial.fixations["start_ms"]).any():
+        raise InvalidRequest(f"its fixations have no start times, so they cannot be placed in {video.name}")
+    playback, showing = Playback.of(trial.showing, video), trial.showing
+    end_ms = showing.end_ms
+    if end_ms == math.inf and trial.gaze is not None and len(trial.gaze):
+        end_ms = span_of(trial.gaze)[1]
+    if playback.end_ms + _SPARE_MS < end_ms - showing.onset_ms < math.inf:
+        notes.append(
+            f"{trial.file}: trial {trial.name} goes on for {(end_ms - showing.onset_ms) / 1000:.1f} s, but "
+            f"{video.name} ends at {playback.end_ms / 1000:.1f} s. Later gaze is left out. If the video stalled or "
+            "began late, gaze meets the wrong frames"
+        )
+    return playback
 
 
 def _duration_of(trial: Trial, fixations: Rows) -> float:

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from gazeseg.errors import InvalidRequest
@@ -27,6 +27,11 @@ class Stimulus:
     source: Path | ImageInfo
     is_named: bool = True  # an upload need not be
     uploaded_as: str = ""  # with any folders
+    video: bytes | None = field(default=None, repr=False, compare=False)  # an uploaded one
+
+    @property
+    def is_video(self) -> bool:
+        return self.video is not None or (isinstance(self.source, Path) and is_video(self.name))
 
     @property
     def path(self) -> str:
@@ -36,7 +41,7 @@ class Stimulus:
 def find_stimuli(path: str | os.PathLike[str]) -> list[Stimulus] | Stimulus:
     path = Path(path)
     if path.is_dir():
-        files = [file for file in sorted(path.rglob("*")) if _is_picture(file)]
+        files = [file for file in sorted(path.rglob("*")) if _is_stimulus(file)]
         uses = Counter(file.name.casefold() for file in files)
         return [
             Stimulus(file.relative_to(path).as_posix() if uses[file.name.casefold()] > 1 else file.name, file)
@@ -113,7 +118,7 @@ def _on_missing(missing: list[str], some_match: bool, stimuli: list[Stimulus] | 
         raise InvalidRequest(f"the recording shows {names}: say which of them this image is with `stimulus`")
     problem = f"there is no image for {names}"
     if any(map(is_video, missing)):
-        problem += " (a video is not its still picture)"
+        problem = f"there is no image or video for {names} (a video is not its still picture)"
     advice = f"{problem}: name a folder that has them as `stimuli`"
     if not some_match and isinstance(stimuli, Stimulus):
         raise InvalidRequest(f"{advice}. If they are all {stimuli.name}, pass `columns.stimulus=`")
@@ -184,6 +189,8 @@ def _are_different(one: Trial, other: Trial) -> bool:
     return name.folders_differ(other_name) and not (is_absolute and name.shared_folders(other_name))
 
 
-def _is_picture(file: Path) -> bool:
-    is_our_labels = file.parent.name == "labels" and (file.parent.parent / "aois.json").exists()
-    return file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and not is_our_labels
+def _is_stimulus(file: Path) -> bool:
+    if not (file.suffix.lower() in SUFFIXES or is_video(file.name)) or file.name.startswith("."):
+        return False
+    ours = (folder for folder in file.parents[:2] if folder.name in ("labels", "review"))
+    return not any((folder.parent / "aois.json").exists() for folder in ours)

@@ -93,10 +93,8 @@ class Frame:
 def opened(source: Source, name: str) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
         try:
-            container = av.open(
-                file, "r", container_options={"format_whitelist": _CONTAINERS}
-            )
-        except (av.FFmpegError, OSError):
+            container = av.open(file, "r", container_options={"format_whitelist": _CONTAINERS})
+        except av.FFmpegError, OSError:
             raise InvalidVideo(f"{name}: {_why_unreadable(file)}") from None
         with container:
             stream = container.streams.best("video")
@@ -114,5 +112,7 @@ def _why_unreadable(file: io.BufferedIOBase) -> str:
     if not length:
         return "the file is empty"
     if file.read(8)[4:] == b"ftyp":
-        return f"it ends after {length:,} bytes, without its index of frames: it was cut short, or is still being written"
+        return (
+            f"it ends after {length:,} bytes, without its index of frames: it was cut short, or is still being written"
+        )
     return "not an MP4, MOV, MKV, WebM, AVI, WMV or MPEG file, or its header is damaged"

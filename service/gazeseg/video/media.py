@@ -1,5 +1,7 @@
 """A video: its size, the time of each frame, and any of its frames. They are streamed, and never all in memory."""
 
+import hashlib
+import io
 import math
 from bisect import bisect_right
 from collections.abc import Generator, Iterator, Sequence
@@ -14,7 +16,7 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from gazeseg.errors import InvalidVideo, TooLarge
+from gazeseg.errors import InvalidRequest, InvalidVideo, TooLarge
 from gazeseg.gaze.frames import Size
 from gazeseg.progress import Progress
 from gazeseg.video.decoding import Converter, Frame, Geometry, Source, opened
@@ -28,6 +30,8 @@ _HELD_BYTES = 250_000_000  # of frames that wait while a video is read backwards
 # Containers round their stated length, and count their sound's padding in it.
 _MISSING_S = 0.3
 _USUAL_FRAME_MS = 40
+# In these containers, the first frame's time is only the codec's delay.
+_WITHOUT_A_ZERO = ("avi", "mpeg", "mpegvideo")
 
 
 @dataclass
@@ -47,6 +51,20 @@ class Video:
 
     def __len__(self) -> int:
         return len(self.settings)
+
+    @cached_property
+    def digest(self) -> str:
+        with self.source.open("rb") if isinstance(self.source, Path) else io.BytesIO(self.source) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @property
+    def cuts(self) -> NDArray[np.int64]:
+        """The first frame of each shot but the first."""
+        return np.flatnonzero(np.diff(self.settings)) + 1
+
+    def check_frame(self, number: int, field: str) -> None:
+        if not 0 <= number < len(self):
+            raise InvalidRequest(f"{field}: there is no frame {number}: {self.name} has frames 0 to {len(self) - 1}")
 
     def frame(self, number: int) -> Frame:
         with closing(self.frames([number])) as frames:
@@ -99,11 +117,11 @@ class Video:
             yield from enumerate(container.decode(stream))
 
 
-def read_video(source: Source, name: str, progress: Progress, most_frames: int = MOST_FRAMES) -> Video:
+def read_video(source: Source, name: str, progress: Progress, most_frames: int | None = None) -> Video:
     """Decodes all of it once, since only that shows which frames there are, and whether they are whole."""
     timestamps: list[int | None] = []
     moments, settings, entry_points = [], [], {}
-    shots, latest = Shots(), None
+    shots, latest, most_frames = Shots(), None, most_frames or MOST_FRAMES
     with opened(source, name) as (container, stream):
         context = stream.codec_context
         if context.width * context.height > MOST_PIXELS:
@@ -113,7 +131,9 @@ def read_video(source: Source, name: str, progress: Progress, most_frames: int =
             if number == 0:
                 converter = Converter(Geometry.of(decoded, float(stream.sample_aspect_ratio or 1)))
                 if math.prod(converter.geometry.size) > MOST_PIXELS or not min(converter.geometry.size):
-                    raise InvalidVideo(f"{name}: its pixels are said to be {stream.sample_aspect_ratio} as wide as high")
+                    raise InvalidVideo(
+                        f"{name}: its pixels are said to be {stream.sample_aspect_ratio} as wide as high"
+                    )
             if number >= most_frames:
                 raise TooLarge(f"{name}: it has over {most_frames:,} frames")
             timestamps.append(decoded.pts)
@@ -163,6 +183,8 @@ def _times_ms(timestamps: Sequence[int | None], last_duration: int, stream: av.V
     if None in timestamps or not tick_ms:
         return np.arange(len(timestamps) + 1) * 1000 / float(stream.guessed_rate or 25)
     starts = np.sort(np.array(timestamps, np.float64)) * tick_ms
+    if stream.container.format.name in _WITHOUT_A_ZERO:
+        starts -= starts[0]
     usual_ms = np.median(np.diff(starts)) if len(starts) > 1 else _USUAL_FRAME_MS
     # A last frame that is said to be shorter than usual has most often been given one tick.
     return np.append(starts, starts[-1] + max(last_duration * tick_ms, usual_ms))

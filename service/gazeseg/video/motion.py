@@ -1,6 +1,6 @@
 """What moved between two frames, and masks carried along with it. All of this is on the frames' small grey sketches."""
 
-from functools import cache
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -16,13 +16,14 @@ Origins = NDArray[np.float32]
 Depths = NDArray[np.float32]
 # Compression alone changes a sketch's grey values by less than this.
 _NOISE = 10
-_DEEPEST = 20
+_DEEPEST = 4
 
 
 class Flow:
     def __init__(self) -> None:
         self._method = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._method.setFinestScale(1)
+        self._method.setGradientDescentIterations(8)
         self._method.setVariationalRefinementIterations(0)
 
     def origins(self, sketch: Pixels, other: Pixels) -> Origins:
@@ -39,12 +40,12 @@ def changes(sketch: Pixels, other: Pixels) -> NDArray[np.bool_]:
 
 def depths_of(mask: Mask, sketch: Size) -> Depths:
     if not mask.area:
-        return np.full(sketch[::-1], -_DEEPEST, np.float32)
+        return _nothing(sketch)
     cover = shrunk(mask, sketch) / np.float32(255)
     inside = cover >= min(0.5, cover.max())
     inward, outward = (cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 3) for side in (inside, ~inside))
     depths = np.where(inside, inward + cover - 1.5, cover + 0.5 - outward)
-    return depths.clip(-_DEEPEST, _DEEPEST)
+    return depths.clip(-_DEEPEST, _DEEPEST).astype(np.float32)
 
 
 def shrunk(mask: Mask, size: Size) -> Pixels:
@@ -60,6 +61,11 @@ def agreement(one: Depths, other: Depths) -> float:
     return np.count_nonzero(first & second) / either if either else 1
 
 
-@cache
+@lru_cache(4)
+def _nothing(sketch: Size) -> Depths:
+    return np.full(sketch[::-1], -_DEEPEST, np.float32)
+
+
+@lru_cache(4)
 def _grid(rows: int, columns: int) -> Origins:
     return np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).astype(np.float32)

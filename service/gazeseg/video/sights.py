@@ -112,7 +112,8 @@ class Patch(NamedTuple):
         return shrunk(mask.sampled(np.arange(left, right), np.arange(top, bottom)), (columns * CELL, rows * CELL))
 
     def cells_near(self, box: Window) -> NDArray[np.bool_]:
-        return self.sight.cells_around(box).holds(places_of(*self.cells.size, -np.array(self.cells.corner, float)))
+        centres = places_of(*self.cells.size, np.zeros(2)) + np.array(self.cells.corner, np.float64)
+        return self.sight.cells_around(box).holds(centres)
 
     def cuts_off(self, mask: Mask) -> bool:
         """Whether the mask reaches a side beyond which the frame goes on."""

@@ -81,11 +81,11 @@ class Tracker:
             sight_of(frame.size, each.expected if each.first.is_tiny else None).patch(each.expected) for each in queries
         ]
         answers = self._run("follow" if remembers else "find", frame, patches, list(map(_memory_inputs, queries)))
-        return list(map(_found, queries, patches, answers))
+        return list(map(_found, queries, patches, answers, strict=True))
 
     def _run(self, kind: str, frame: Frame, patches: Sequence[Patch], inputs: Sequence[Arrays]) -> list[Arrays]:
         """Objects that have the same sight share a job, and so its encoding."""
-        answers = {}
+        answers: dict[int, Arrays] = {}
         for sight in dict.fromkeys(patch.sight for patch in patches):
             image, sharing = sight.image(frame.rgb()), [at for at, patch in enumerate(patches) if patch.sight == sight]
             for some in batched(sharing, _OBJECTS_A_JOB, strict=False):

@@ -24,7 +24,7 @@ TITLE = "EyeLink ASC"
 _VARIABLE = re.compile(r"(?:(?:!V )?TRIAL_VAR|VAR) (\S+?)(?: ?= ?| |$)(.*)", re.IGNORECASE)
 _LIST = re.compile(r"(?:!V )?TRIAL_VAR_(LABELS|DATA) (.*)", re.IGNORECASE)
 _LOAD = re.compile(r"""!V IMGLOAD (CENTER|TOP_LEFT|FILL) "?(.+?\.\w{3,4})"?((?: -?\d+(?:\.\d*)?)*)$""", re.IGNORECASE)
-_FRAME = re.compile(r"!V VFRAME \S+ \S+ \S+ (.+)", re.IGNORECASE)
+_FRAME = re.compile(r"!V VFRAME (\d{1,9}) (-?\d+(?:\.\d*)?) (-?\d+(?:\.\d*)?) (.+)", re.IGNORECASE)
 _INTEREST_AREAS = re.compile(r"!V IAREA FILE (.+)", re.IGNORECASE)
 _MOST_CANDIDATES = 100
 
@@ -120,7 +120,7 @@ def _prepares(message: Message, following: Message) -> bool:
 
 def _find_stimuli(trials: Sequence[_Trial], reading: Reading) -> None:
     """By the variable that the user named; or by IMGLOAD, a variable, or any message that names an image, in turn."""
-    loads = [_loads(trial) for trial in trials]
+    loads = _counted_from_0([_loads(trial) for trial in trials])
     others = [named_pictures(trial.block.messages, reading) for trial in trials]
     chosen = reading.options.columns.get("stimulus")
     if chosen and any(plain(picture.label) == plain(chosen) for own in others for picture in own):
@@ -199,8 +199,16 @@ def _loads(trial: _Trial) -> list[Picture]:
             numbers = [float(number) for number in match[3].split()]
             pictures.append(_placed(Picture(t_ms, match[2]), match[1].upper(), numbers, screen))
         elif match := _FRAME.match(text):
-            pictures.append(Picture(t_ms, match[1]))
+            picture = Picture(t_ms, match[4], frame=int(match[1]))
+            pictures.append(_placed(picture, "TOP_LEFT", [float(match[2]), float(match[3])], screen))
     return pictures
+
+
+def _counted_from_0(loads: list[list[Picture]]) -> list[list[Picture]]:
+    """Programs count a video's frames from 1, unless one of them is 0."""
+    if any(picture.frame == 0 for own in loads for picture in own):
+        return loads
+    return [[each._replace(frame=each.frame - 1) if each.frame else each for each in own] for own in loads]
 
 
 def _placed(picture: Picture, how: str, numbers: list[float], screen: Screen | None) -> Picture:

@@ -27,13 +27,15 @@ def add_faces_to_given(scene: Scene, faces: Sequence[Face], view: View, last_num
     scene.settle()
 
 
-def label_aois(scene: Scene, namer: Namer, view: View, categorised: Collection[int], keeps_labels: bool) -> None:
+def label_aois(
+    scene: Scene, namer: Namer, view: View, categorised: Collection[int], keeps_labels: bool, only: Collection[int] = ()
+) -> None:
     """A label fills the category, unless the user set that or took it away.
 
     One that was taken away just now still gets its label, by which later runs know that.
     """
     aois = []
-    for aoi in scene.visible:
+    for aoi in (each for each in scene.visible if not only or each.id in only):
         is_new = aoi.category is None and aoi.label is None and aoi.label_confidence is None
         is_on_a_face = any(scene.objects[number].part_kind for number in scene.chain_to(aoi.id))
         if not is_on_a_face and (is_new or (aoi.has_models_category and not keeps_labels)):

@@ -14,7 +14,7 @@ from gazeseg.masks.mask import Mask
 from gazeseg.names import listed
 from gazeseg.study.aois.describing import BODY_NUMBERS
 from gazeseg.study.aois.reshape import clicked, halves, part_of, refined, words_for
-from gazeseg.study.options import Added, Edits, Point, Refined
+from gazeseg.study.options import Added, Point, Refined, SceneEdits
 
 _POINT = re.compile(r"@\s*(\d+\.?\d*)\s*,\s*(\d+\.?\d*)")
 
@@ -25,32 +25,42 @@ class Edited:
     last_number: int  # the highest that any of the stimulus's AOIs ever had
     by_number: set[int] = field(default_factory=set)  # the AOIs to which an edit referred so
     categorised: set[int] = field(default_factory=set)  # those whose category an edit set, or took away
+    # What a video needs, to carry the edits through time.
+    drawn: dict[int, Mask] = field(default_factory=dict)
+    new: dict[int, Mask] = field(default_factory=dict)  # from clicks, or as the halves of a split
+    corrected: set[int] = field(default_factory=set)
+    merged: list[tuple[int, int]] = field(default_factory=list)  # each AOI that went, and the one that it went into
+    ended: set[int] = field(default_factory=set)
 
 
-def edit_aois(before: Scene, last_number: int, edits: Edits, view: View) -> Edited:
-    editor = _Editor(before, last_number, view)
+def edit_aois(before: Scene, last_number: int, edits: SceneEdits, view: View, to_end: Sequence[str] = ()) -> Edited:
+    done = Edited(before, last_number)
+    editor = _Editor(done, view)
     for added in edits.add:
         editor.add(added)
     for change in edits.refine:
         editor.refine(change)
+    for change in edits.redraw:
+        editor.refine(change, is_anew=True)
     for first, second in edits.split:
         editor.split(first, second)
     for group in edits.merge:
         editor.merge(group)
     for aoi in editor.each_of(edits.drop, "drop"):
         editor.drop(aoi)
+    done.ended = {aoi.id for aoi in editor.each_of(to_end, "end")}
     # All are found before any is renamed, so that two names can be swapped.
     names = [(editor.find(reference, "name"), name) for reference, name in edits.name.items()]
     for aoi, name in names:
         aoi.name = name.strip() or None
-    categorised = set()
     for reference, category in edits.category.items():
         aoi = editor.find(reference, "category")
         aoi.category = category.strip() or None
         if aoi.category:
             aoi.label, aoi.label_confidence = None, None
-        categorised.add(aoi.id)
-    return Edited(editor.settled(), max(editor.taken), editor.by_number, categorised)
+        done.categorised.add(aoi.id)
+    done.scene, done.last_number = editor.settled(), max(editor.taken)
+    return done
 
 
 def check_titles(aois: Sequence[SceneObject]) -> None:
@@ -62,13 +72,12 @@ def check_titles(aois: Sequence[SceneObject]) -> None:
 
 
 class _Editor:
-    def __init__(self, before: Scene, last_number: int, view: View) -> None:
+    def __init__(self, done: Edited, view: View) -> None:
         # The user has seen these masks, so from here on they count as drawn, wherever they came from.
-        self._aois = {aoi.id: replace(aoi, source="drawn") for aoi in before.objects.values()}
-        self._view, self.taken = view, {last_number, *self._aois}
+        self._aois = {aoi.id: replace(aoi, source="drawn") for aoi in done.scene.objects.values()}
+        self._done, self._view, self.taken = done, view, {done.last_number, *self._aois}
         self._added: dict[int, Added] = {}  # until they are settled among the others
         self._areas_of_parts: dict[int, int] = {}  # before their wholes were refined
-        self.by_number: set[int] = set()
 
     def find(self, reference: str, edit: str) -> SceneObject:
         reference = reference.strip()
@@ -77,7 +86,7 @@ class _Editor:
         if reference.isdecimal() and int(reference) in self._aois:
             if any(aoi.name == reference and aoi.id != int(reference) for aoi in self._aois.values()):
                 raise InvalidRequest(f"{edit}: {reference} is one AOI's number and another's name: give a point, @X,Y")
-            self.by_number.add(int(reference))
+            self._done.by_number.add(int(reference))
             return self._aois[int(reference)]
         for is_same in (str.__eq__, lambda one, other: one.casefold() == other.casefold()):
             if named := [aoi for aoi in self._aois.values() if is_same(aoi.name or "", reference)]:
@@ -105,11 +114,18 @@ class _Editor:
         aoi = self._new(shape)
         aoi.name, aoi.category = (text and text.strip() for text in (added.name, added.category))
         self._added[aoi.id] = added
+        (self._done.new if added.clicks else self._done.drawn)[aoi.id] = shape
 
-    def refine(self, change: Refined) -> None:
-        aoi = self.find(change.aoi, "refine")
-        self._check_on_image([*change.clicks, *change.without], "refine")
-        shape = refined(aoi.shape, self._view, change.clicks, change.without)
+    def refine(self, change: Refined, is_anew: bool = False) -> None:
+        edit = "redraw" if is_anew else "refine"
+        aoi = self.find(change.aoi, edit)
+        self._check_on_image([*change.clicks, *change.without], edit)
+        if is_anew or not aoi.shape.area:
+            shape = clicked(self._view, change.clicks, change.without)
+            if not shape.area:
+                raise InvalidRequest(f"{edit}: AOI {aoi.title} needs a click on something that the model can outline")
+        else:
+            shape = refined(aoi.shape, self._view, change.clicks, change.without)
         for other in self._aois.values():
             if other is aoi or other.parent != aoi.parent or other.id in self._added:
                 continue
@@ -118,15 +134,18 @@ class _Editor:
             if not any(other.shape.holds(point) for point in change.clicks):
                 shape -= contested
             elif contested.area > other.shape.area / 2:
-                raise InvalidRequest(f"refine: AOI {aoi.title} would take most of AOI {other.title}: merge the two")
+                raise InvalidRequest(f"{edit}: AOI {aoi.title} would take most of AOI {other.title}: merge the two")
             else:
                 other.shape -= contested
         if aoi.parent and shape.area > max(2 * aoi.shape.area, self._aois[aoi.parent].shape.area / 2):
             raise InvalidRequest(
-                f"refine: the part {aoi.title} would be most of its whole. Add clicks on what it is not"
+                f"{edit}: the part {aoi.title} would be most of its whole. Add clicks on what it is not"
             )
         self._areas_of_parts = {part.id: part.area for part in self._parts_of(aoi)} | self._areas_of_parts
         aoi.shape = shape
+        self._done.corrected.add(aoi.id)
+        if aoi.id in self._done.new:
+            self._done.new[aoi.id] = shape
 
     def split(self, first: Point, second: Point) -> None:
         self._check_on_image([first, second], "split")
@@ -141,6 +160,7 @@ class _Editor:
         aoi.shape, rest = halves(aoi.shape, self._view, first, second)
         half = self._new(rest)
         half.parent = aoi.parent
+        self._done.new |= {aoi.id: aoi.shape, half.id: rest}
         _copy_category(aoi, half)
         if aoi.id in self._added:
             self._added[half.id] = self._added[aoi.id]
@@ -159,6 +179,7 @@ class _Editor:
                 self._join_features(kept, other)
         for other in (other for other in others if other.id in self._aois):
             del self._aois[other.id]
+            self._done.merged.append((other.id, kept.id))
             kept.shape |= other.shape
             kept.name = kept.name or other.name
             if other.category and (not kept.category or (kept.has_models_category and other.label is None)):

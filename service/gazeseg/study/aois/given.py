@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gazeseg.core.aoi_file import AoiFile
+from gazeseg.core.aoi_file import AoiFile, CocoImage
 from gazeseg.core.scene import Scene
+from gazeseg.core.track_file import tracked_scene_of
+from gazeseg.core.tracked import TrackedScene
 from gazeseg.errors import InvalidRequest
 from gazeseg.names import base_name, key_of, listed, parse_name
 from gazeseg.recordings.files import File
@@ -17,12 +19,18 @@ from gazeseg.study.stimuli import Stimulus
 Source = AoiFile | File
 
 
-class Labelled(NamedTuple):
-    scene: Scene
-    model: str | None = None  # that labelled it, now or earlier
+class Origin(NamedTuple):
+    """Where a stimulus's AOIs come from."""
+
+    model: str | None = None  # that labelled them, now or earlier
     is_edited: bool = False
     last_number: int = 0
     face_finder: str | None = None  # the model that has looked for its faces
+    tracker: str | None = None  # the model that followed them
+
+    @classmethod
+    def of(cls, image: CocoImage) -> Origin:
+        return cls(image.model, image.edited, image.last_number, image.face_finder, image.tracker)
 
 
 class GivenAois:
@@ -72,13 +80,21 @@ class GivenAois:
     def covers(self, stimulus: Stimulus) -> bool:
         return stimulus in self._sources
 
-    def aois_of(self, stimulus: Stimulus, scanpaths: Sequence[Scanpath]) -> Labelled:
+    def aois_of(self, stimulus: Stimulus, scanpaths: Sequence[Scanpath]) -> tuple[Scene, Origin]:
         source = self._sources[stimulus]
         if isinstance(source, File):
-            return Labelled(interest_areas.scene_of(interest_areas.read_interest_areas(source), scanpaths))
+            return interest_areas.scene_of(interest_areas.read_interest_areas(source), scanpaths), Origin()
         name, size = stimulus.name if stimulus.is_named else None, scanpaths[0].image
-        image = source.image_for(name, size)
-        return Labelled(source.scene_of(name, size), image.model, image.edited, image.last_number, image.face_finder)
+        return source.scene_of(name, size), Origin.of(source.image_for(name, size))
+
+    def tracks_of(self, stimulus: Stimulus, scanpaths: Sequence[Scanpath], frames: int) -> tuple[TrackedScene, Origin]:
+        source, name, size = self._sources[stimulus], stimulus.name if stimulus.is_named else None, scanpaths[0].image
+        if isinstance(source, AoiFile):
+            return tracked_scene_of(source, name, size, frames), Origin.of(source.image_for(name, size))
+        tracked = TrackedScene(size, frames)
+        for aoi in self.aois_of(stimulus, scanpaths)[0].objects.values():
+            tracked.put_still(aoi)
+        return tracked, Origin()
 
     def _coco_for(self, stimulus: Stimulus) -> list[AoiFile]:
         """A stimulus has its folder in its name only if it needs that to be told from another."""

@@ -1,18 +1,20 @@
 """One stimulus's AOIs: given or found, then edited, then widened; and each fixation's."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from gazeseg.core.aoi_file import empty_aois
 from gazeseg.core.faces import add_faces, faces_in
 from gazeseg.core.naming import Namer
 from gazeseg.core.objects import SceneObject
 from gazeseg.core.scene import Scene
+from gazeseg.core.tracked import TrackedScene
 from gazeseg.core.view import View
 from gazeseg.engine import Engine
 from gazeseg.errors import InvalidRequest
@@ -22,41 +24,65 @@ from gazeseg.models.bundle import Bundle
 from gazeseg.names import listed
 from gazeseg.study.aois.describing import add_faces_to_given, label_aois, notes_on_bodies, with_bodies
 from gazeseg.study.aois.edits import Edited, check_titles, edit_aois
-from gazeseg.study.aois.given import GivenAois, Labelled
+from gazeseg.study.aois.given import GivenAois, Origin
 from gazeseg.study.aois.reshape import with_margin, words_for
 from gazeseg.study.options import Edits, Point
 from gazeseg.study.scanpaths import Scanpath, pooled_points
 from gazeseg.study.stimuli import Stimulus
+
+if TYPE_CHECKING:
+    from gazeseg.study.video.gaze import PooledGaze
+    from gazeseg.video.media import Video
 
 # An AOI that gives up less than this share to its neighbours has only had its edge trimmed.
 _NOTABLE_LOSS = 0.02
 
 
 @dataclass
+class Film:
+    """What a video has beyond a picture."""
+
+    video: Video
+    outlines: TrackedScene
+    before: TrackedScene  # as they were found or given
+    gaze: PooledGaze
+    visible: dict[int, list[tuple[int, int]]]  # by AOI: each run of frames that it is in, as the first and the end
+    mean_areas: dict[int, int]  # over those
+
+
+@dataclass
 class Analysed:
-    """One stimulus, with its AOIs and the scanpaths on it."""
+    """One stimulus, with its AOIs and the scanpaths on it. A video's AOIs are here as each is at its largest."""
 
     stimulus: Stimulus
     image: ImageInfo
     aois: list[SceneObject]  # as they are measured, with any margin. Each whole is followed by its parts
     outlines: list[SceneObject]  # the same without a margin
     scanpaths: list[Scanpath]
-    model: str | None  # that labelled the AOIs, now or earlier
-    face_finder: str | None
-    is_edited: bool
-    before: Scene  # as they were found or given
+    origin: Origin
+    before: Scene  # a picture's, as they were found or given
     by_number: set[int]  # those to which an edit referred so, where the model found them just now
-    last_number: int
+    film: Film | None = None
 
-    def picture(self, engine: Engine, enough_side: int) -> Picture:
+    def picture(self, engine: Engine, enough_side: int, frame: int = 0) -> Picture:
+        if self.film:
+            return Picture(Image.fromarray(self.film.video.frame(frame).rgb()), *self.image.size)
         source = self.stimulus.source
         with engine.decoding:
-            if isinstance(source, Path):
-                return read_picture(source.read_bytes(), self.image.width * self.image.height, enough_side)
-            return engine.picture(source.id, enough_side)
+            if isinstance(source, ImageInfo):
+                return engine.picture(source.id, enough_side)
+            return read_picture(source.read_bytes(), self.image.width * self.image.height, enough_side)
 
-    def anchors(self) -> dict[int, Point]:
+    def anchors(self) -> dict[int, tuple[float, ...]]:
+        """A point in each AOI before any edit. In a video, its frame follows."""
+        if self.film:
+            return {aoi.id: (*aoi.mask.inner_point(), aoi.frame) for aoi in self.film.before.objects.values()}
         return {aoi.id: _anchor(aoi, self.before) for aoi in self.before.visible}
+
+    def mask_before(self, number: int, frame: int) -> Mask | None:
+        if self.film:
+            return self.film.before.tracks[number].at(frame) if number in self.film.before.tracks else None
+        return self.before.objects[number].mask if number in self.before.objects else None
 
 
 class Describers(NamedTuple):
@@ -80,12 +106,14 @@ def outline(
 ) -> Analysed:
     is_given = given.covers(stimulus)
     if is_given:
-        labelled = _with_faces(given.aois_of(stimulus, scanpaths), view, describers.face_finder)
+        before, origin = given.aois_of(stimulus, scanpaths)
+        origin = _with_faces(before, origin, view, describers.face_finder)
     else:
-        labelled = _found(view, scanpaths, describers)
-    before = labelled.scene
+        before, origin = _found(view, scanpaths, describers)
     try:
-        last_number = max([labelled.last_number, *before.objects])
+        if edits.frames:
+            raise InvalidRequest("edits: it is a picture, and has no frames")
+        last_number = max([origin.last_number, *before.objects])
         edited = edit_aois(before, last_number, edits, view) if edits.has_edits else Edited(before, last_number)
         check_titles(edited.scene.visible)
     except InvalidRequest as error:
@@ -98,22 +126,23 @@ def outline(
     notes += [f"{stimulus.name}: {note}" for note in own_notes]
     if is_given and any(aoi.part_kind for aoi in scene.wholes):
         notes.append("a face that none of your AOIs holds is an AOI of its own, and can take near misses from them")
-    measured = with_margin(scene, margin_deg * view.scale.pixels_per_degree) if margin_deg else scene
-    measured = with_bodies(measured) if describers.adds_bodies else measured
+    measured = as_measured(scene, margin_deg * view.scale.pixels_per_degree, describers.adds_bodies)
     _assign(scanpaths, measured, margin_deg)
     return Analysed(
         stimulus,
         replace(view.image, data=None),
-        _in_order(measured),
-        _in_order(scene),
+        in_order(measured.visible),
+        in_order(scene.visible),
         scanpaths,
-        labelled.model,
-        labelled.face_finder,
-        labelled.is_edited or edits.has_edits,
+        origin._replace(is_edited=origin.is_edited or edits.has_edits, last_number=edited.last_number),
         before,
         by_number,
-        edited.last_number,
     )
+
+
+def as_measured(scene: Scene, margin_px: float, adds_bodies: bool) -> Scene:
+    measured = with_margin(scene, margin_px) if margin_px else scene
+    return with_bodies(measured) if adds_bodies else measured
 
 
 def _notes_on_lost_pixels(scene: Scene) -> Iterator[str]:
@@ -156,7 +185,7 @@ def unify_categories(analysed: Sequence[Analysed]) -> None:
         aoi.category = aoi.category and spellings.setdefault(aoi.category.casefold(), aoi.category)
 
 
-def _found(view: View, scanpaths: Sequence[Scanpath], describers: Describers) -> Labelled:
+def _found(view: View, scanpaths: Sequence[Scanpath], describers: Describers) -> tuple[Scene, Origin]:
     viewers, finder = {each.trial.participant for each in scanpaths if each.usable.any()}, describers.face_finder
     faces = faces_in(view, finder) if finder else []
     scene, _ = Scene.from_gaze(view, pooled_points(scanpaths), viewers=max(len(viewers), 1), faces=faces)
@@ -165,21 +194,20 @@ def _found(view: View, scanpaths: Sequence[Scanpath], describers: Describers) ->
             aoi.label = None
         aoi.name, aoi.category = (f"{aoi.label} {aoi.id}" if aoi.label else None), aoi.label
     add_faces(scene, faces, view, len(scene.objects) + 1)
-    return Labelled(scene, view.bundle.title, face_finder=finder.title if finder else None)
+    return scene, Origin(view.bundle.title, face_finder=finder.title if finder else None)
 
 
-def _with_faces(given: Labelled, view: View, finder: Bundle | None) -> Labelled:
+def _with_faces(scene: Scene, given: Origin, view: View, finder: Bundle | None) -> Origin:
     """Only once, or a face that the user dropped would come back."""
     if finder is None or given.face_finder:
         return given
-    add_faces_to_given(given.scene, faces_in(view, finder), view, given.last_number)
+    add_faces_to_given(scene, faces_in(view, finder), view, given.last_number)
     return given._replace(face_finder=finder.title)
 
 
 def _assign(scanpaths: Sequence[Scanpath], scene: Scene, margin_deg: float) -> None:
-    """A margin is a part of the allowance for the tracker's error, and not on top of it."""
     counts = [int(scanpath.usable.sum()) for scanpath in scanpaths]
-    allowances = [max(each.scale.accuracy_deg - margin_deg, 0) * each.scale.pixels_per_degree for each in scanpaths]
+    allowances = [each.allowance_px(margin_deg) for each in scanpaths]
     points, reach, ends = pooled_points(scanpaths), np.repeat(allowances, counts), np.cumsum(counts)[:-1]
     wholes = scene.assign(points, reach)
     parts = scene.assign_parts(points, reach, wholes)
@@ -187,10 +215,13 @@ def _assign(scanpaths: Sequence[Scanpath], scene: Scene, margin_deg: float) -> N
         scanpath.aois[scanpath.usable], scanpath.parts[scanpath.usable] = own, own_parts
 
 
-def _in_order(scene: Scene) -> list[SceneObject]:
-    parts = {whole.id if whole else None: objects for whole, objects in scene.levels()}
+def in_order(aois: Iterable[SceneObject]) -> list[SceneObject]:
+    """Each whole is followed by its parts."""
+    parts = defaultdict(list)
+    for aoi in aois:
+        parts[aoi.parent].append(aoi)
 
     def within(parent: int | None) -> list[SceneObject]:
-        return [each for aoi in parts.get(parent, []) if aoi.area for each in (aoi, *within(aoi.id))]
+        return [each for aoi in parts.get(parent, []) for each in (aoi, *within(aoi.id))]
 
     return within(None)

@@ -43,18 +43,18 @@ def scarf_chart(
     rows_in = _ROW_IN * min(max(len(trials), 3), _NAMED_ROWS)
     labels = [short(who, 14) for who in trials["participant"]] if len(trials) <= _NAMED_ROWS else []
     left_in = 0.3 + 0.07 * max(map(len, labels), default=0)
-    figure, (axes,) = _panels(
+    figure, (axes,) = paneled(
         title, key, 1, 1, rows_in, left_in=left_in, right_in=1.05 if len(groups) > 1 else _RIGHT_IN
     )
 
     whole = trials.select("row", start_ms=0.0, end_ms="trial_duration_ms", depth=0)
-    axes.add_collection(PolyCollection(_bars(whole), facecolors="#f1f1f1", linewidths=0))
+    axes.add_collection(PolyCollection(bars(whole), facecolors="#f1f1f1", linewidths=0))
     visits = visits.join(trials.select("trial_key", "row"), "trial_key").join(
         aois.select("aoi_key", "depth"), "aoi_key"
     )
     visits = visits.sort("depth", "row", "start_ms")
     axes.add_collection(
-        PolyCollection(_bars(visits), facecolors=[colours[key] for key in visits["aoi_key"]], linewidths=0)
+        PolyCollection(bars(visits), facecolors=[colours[key] for key in visits["aoi_key"]], linewidths=0)
     )
     axes.set(xlim=(0, trials["trial_duration_ms"].max() or 1), ylim=(len(trials), 0), xlabel="Time from onset, ms")
     axes.set_yticks([])
@@ -84,7 +84,7 @@ def time_chart(bins: pl.DataFrame, groups: Sequence[str], bin_ms: float, title: 
     lines = all_short(groups[:MOST_SERIES] if has_groups else categories, _LONGEST_NAME)
     key = [Line2D([], [], color=colour_of(at), ls=DASHES[at], label=name) for at, name in enumerate(lines)]
     count = len(categories) if has_groups else 1
-    figure, panels = _panels(title, key, count, min(count, 2), 1.3 if count > 1 else 2.4, left_in=0.75)
+    figure, panels = paneled(title, key, count, min(count, 2), 1.3 if count > 1 else 2.4, left_in=0.75)
     for (category, group), own in means.drop_nulls("mean_dwell_share").group_by("category", GROUP, maintain_order=True):
         if category not in categories or group >= MOST_SERIES:
             continue
@@ -122,7 +122,7 @@ def measures_chart(compared: pl.DataFrame, groups: Sequence[str], title: str, by
     height_in = max(len(categories) * (0.12 + 0.14 * len(groups)), 0.6)
     left_in = 0.25 + _LETTER_IN * max(map(len, labels))
     columns = min(len(shown), 3)
-    figure, panels = _panels(title, key if len(groups) > 1 else [], len(shown), columns, height_in, left_in, gap_in=0.3)
+    figure, panels = paneled(title, key if len(groups) > 1 else [], len(shown), columns, height_in, left_in, gap_in=0.3)
     for place, (axes, (window, measure)) in enumerate(zip(panels, shown, strict=True)):
         for group in range(len(groups)):
             row = pl.col("category").replace_strict(categories, range(len(categories)))
@@ -158,7 +158,7 @@ def measures_chart(compared: pl.DataFrame, groups: Sequence[str], title: str, by
     return figure
 
 
-def _panels(
+def paneled(
     title: str,
     key: Sequence[Artist],
     count: int,
@@ -191,7 +191,7 @@ def _panels(
     return figure, panels
 
 
-def _bars(spans: pl.DataFrame) -> list[np.ndarray]:
+def bars(spans: pl.DataFrame) -> list[np.ndarray]:
     start, end, row = (spans[name].to_numpy() for name in ("start_ms", "end_ms", "row"))
     half = 0.42 * 0.55 ** spans["depth"].to_numpy()
     top, bottom = row + 0.5 - half, row + 0.5 + half

@@ -8,12 +8,13 @@ from PIL import Image
 
 from gazeseg.engine import Engine
 from gazeseg.names import file_stems
-from gazeseg.study.aois.outlining import Analysed
+from gazeseg.study.aois.outlining import Analysed, Film
 from gazeseg.study.figures import charts, pictures
 from gazeseg.study.figures.sheet import drawn_size
 from gazeseg.study.figures.style import Drawn, all_short, chart_files, drawing, short
 from gazeseg.study.scanpaths import Scanpath
 from gazeseg.study.tables.building import Measured
+from gazeseg.study.tables.looks import Looks
 from gazeseg.study.tables.summaries import GROUP, WHOLE_TRIAL
 
 _INTERVALS = "the mean over participants and its 95% confidence interval"
@@ -51,10 +52,15 @@ def stimulus_figures(
         zip(analysed, file_stems([each.stimulus.name for each in analysed]), strict=True)
     ):
         trials, aois = (frame.filter(stimulus_key=key) for frame in (looks.trials, looks.aois))
-        name, picture = each.stimulus.name, _picture_of(each, engine)
+        name = each.stimulus.name
         with drawing():
-            drawn = [pictures.aoi_sheet(picture, each).files(f"{stem}/aois", name, "The AOIs. A dashed one is a part.")]
-            drawn += _gaze_on(pictures.faded(picture), each, stem, _by_group(each, trials, measured.groups))
+            if each.film:
+                drawn = _of_video(each.film, stem, trials, aois, looks)
+            else:
+                picture = _picture_of(each, engine)
+                sheet = pictures.aoi_sheet(picture, each)
+                drawn = [sheet.files(f"{stem}/aois", name, "The AOIs. A dashed one is a part.")]
+                drawn += _gaze_on(pictures.faded(picture), each, stem, _by_group(each, trials, measured.groups))
             if len(timed := trials.filter(~pl.col("is_untimed"))):
                 figure = charts.scarf_chart(timed, looks.visits, aois, measured.groups, f"Visits on {short(name, 60)}")
                 drawn.append(chart_files(figure, f"{stem}/scarf", name, "Each row is a trial, and each bar a visit."))
@@ -65,6 +71,20 @@ def stimulus_figures(
                     chart_files(figure, f"{stem}/timecourse", name, _time_caption(own, bin_ms, measured.groups))
                 )
         yield drawn
+
+
+def _of_video(film: Film, stem: str, trials: pl.DataFrame, aois: pl.DataFrame, looks: Looks) -> list[Drawn]:
+    from gazeseg.study.figures import timelines  # which needs the `video` extra
+
+    name = film.video.name
+    drawn = [timelines.frames_sheet(film, name).files(f"{stem}/aois", name, "The AOIs, in some of the frames.")]
+    if len(aois):
+        caption = "When each AOI was on the screen, and how many of the viewers were on it. A full row is all of them."
+        caption += _limits(len(aois), timelines.MOST_TIMELINES, [])
+        drawn.append(
+            chart_files(timelines.timeline_chart(trials, aois, looks, name), f"{stem}/timeline", name, caption)
+        )
+    return drawn
 
 
 def _by_group(each: Analysed, trials: pl.DataFrame, groups: Sequence[str]) -> dict[str, list[Scanpath]]:

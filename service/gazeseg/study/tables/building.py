@@ -11,9 +11,10 @@ from gazeseg.study.aois.outlining import Analysed
 from gazeseg.study.exclusions import Excluded
 from gazeseg.study.options import StudyOptions
 from gazeseg.study.tables import measures, periods, summaries
-from gazeseg.study.tables.dictionary import COLUMNS, COMPARED
+from gazeseg.study.tables.dictionary import COLUMNS, COMPARED, VIDEO_COLUMNS
 from gazeseg.study.tables.looks import Looks, looks_of, variables_frame
 from gazeseg.study.tables.summaries import GROUP, WHOLE_TRIAL
+from gazeseg.study.tables.visibility import with_visibility
 from gazeseg.study.variables import Variables, value_of
 
 _MOST_ROWS = 50_000_000
@@ -58,7 +59,13 @@ def measure(
         )
     categories, has_categories = _categories(looks, len(analysed))
 
-    whole = measures.by_aoi(looks, periods.whole_trials(looks), is_whole=True)
+    def by_aoi(spans: pl.DataFrame, bin_ms: float | None = None, is_whole: bool = False) -> pl.DataFrame:
+        return with_visibility(measures.by_aoi(looks, spans, bin_ms, is_whole), looks, bin_ms)
+
+    def by_category_of(measured: pl.DataFrame) -> pl.DataFrame:
+        return looks.with_trials(with_visibility(measures.by_category(measured, categories), looks, None, categories))
+
+    whole = by_aoi(periods.whole_trials(looks), is_whole=True)
     trials = _trials(looks, whole)
     frames = {
         "fixations": _fixations(looks),
@@ -69,18 +76,18 @@ def measure(
         "trials": trials,
         "visits": _visits(looks),
     }
-    by_category = {"categories": looks.with_trials(measures.by_category(whole, categories))}
+    by_category = {"categories": by_category_of(whole)}
     compared = by_category["categories"].with_columns(window=pl.lit(WHOLE_TRIAL), period=pl.lit(-1, pl.Int64))
     if options.window:
-        in_windows = measures.by_aoi(looks, periods.windows_of(looks, options, variables, notes))
+        in_windows = by_aoi(periods.windows_of(looks, options, variables, notes))
         edges = {"window_start_ms": pl.col("from_ms"), "window_end_ms": pl.col("to_ms")}
         frames["windows"] = _described(in_windows, looks).with_columns(**edges)
-        of_categories = looks.with_trials(measures.by_category(in_windows, categories))
+        of_categories = by_category_of(in_windows)
         by_category["category_windows"] = of_categories.with_columns(**edges)
         compared = pl.concat([compared, of_categories.select(compared.columns)])
     over_time, aois_over_time = None, None
     if options.bin_ms:
-        in_bins = measures.by_aoi(looks, periods.bins_of(looks, options.bin_ms, notes), options.bin_ms)
+        in_bins = by_aoi(periods.bins_of(looks, options.bin_ms, notes), options.bin_ms)
         aois_over_time = _described(in_bins, looks)
         frames["timecourse"] = aois_over_time.with_columns(
             bin=pl.col("period") + 1, bin_start_ms="from_ms", bin_end_ms="to_ms"
@@ -90,7 +97,10 @@ def measure(
         frames |= by_category | {"category_summary": summaries.across_stimuli(compared, COMPARED)}
         frames["category_participants"] = summaries.of_participants(compared, COMPARED)
 
-    tables = {name: _with_variables(frame, COLUMNS[name], looks, by) for name, frame in frames.items()}
+    more = VIDEO_COLUMNS if looks.visible is not None else {}
+    tables = {
+        name: _with_variables(frame, (*COLUMNS[name], *more.get(name, ())), looks, by) for name, frame in frames.items()
+    }
     if excluded:
         tables["excluded"] = _excluded(excluded)
     return Measured(tables, looks, by, groups, compared, over_time, aois_over_time)

@@ -62,11 +62,18 @@ COLUMNS = {
     "excluded": (*_TRIAL, "reason", "lost_samples_percent"),
     "drift": ("participant", "file", "recording", "trials", "fixations", "x_deg", "y_deg", "x_px", "y_px"),
 }  # fmt: skip
+VISIBILITY = ("visible_ms", "visible_dwell_share", "appeared_ms", "time_from_appearance_ms")
+# Those that a study with video adds.
+VIDEO_COLUMNS = {
+    **dict.fromkeys(("metrics", "windows", "categories", "category_windows"), VISIBILITY),
+    "timecourse": VISIBILITY[:2],
+    "summary": tuple(f"mean_{name}" for name in VISIBILITY),
+}
 
 _UNITS_AND_TEXTS = {
     "participant": ("", "Who looked"),
     "trial": ("", "The trial's name. With the participant and the stimulus, it identifies one showing"),
-    "stimulus": ("", "The image's file name"),
+    "stimulus": ("", "The image's or video's file name"),
     "trial_order": ("", "The trial's place among its participant's, from 1, by the order in the files"),
     "trial_duration_ms": ("ms", "From the onset to the stimulus's end, or to the last gaze where no end is known"),
     "end_is_known": ("", "Whether the recording or an option says when the stimulus ended"),
@@ -83,7 +90,7 @@ _UNITS_AND_TEXTS = {
     "label_confidence": ("0 to 1", "Where the model set the category or found that none fits: how sure it was"),
     "part_category": ("", "That part's category"),
     "aois": ("", "How many of the stimulus's AOIs have the category, without parts of those"),
-    "area_px": ("px", "The AOI's area, with any margin"),
+    "area_px": ("px", "The AOI's area, with any margin. In a video, its mean while it is visible"),
     "area_share": ("0 to 1", "The area of the AOI or category as a share of the image's"),
     "start_ms": ("ms", "When the fixation or visit began, from the onset"),
     "end_ms": ("ms", "When the visit ended, from the onset"),
@@ -106,6 +113,10 @@ _UNITS_AND_TEXTS = {
     "revisits": ("", "The visits that were not the trial's first to the AOI"),
     "dwell_ms": ("ms", "The time in visits, each from its first fixation's start to its last one's end"),
     "dwell_share": ("0 to 1", "Dwell as a share of the trial, window or bin"),
+    "visible_ms": ("ms", "The time of the trial, window or bin in which the AOI was on the screen"),
+    "visible_dwell_share": ("0 to 1", "Dwell while the AOI was on the screen, as a share of that time"),
+    "appeared_ms": ("ms", "From the onset to when the AOI was first on the screen in the trial or window"),
+    "time_from_appearance_ms": ("ms", "From then to the first fixation in the AOI; 0 if gaze was there already"),
     "first_visit_order": ("", "1 for the AOI that was visited first, 2 for the next, and so on; parts among parts"),
     "visit": ("", "The visit's place in the trial, from 1; parts' visits are counted apart from wholes'"),
     "window": ("", "The window's name"),
@@ -150,7 +161,8 @@ _UNITS_AND_TEXTS = {
 DEFINITIONS = {name: Definition(*parts) for name, parts in _UNITS_AND_TEXTS.items()}
 _OVER = "The mean of {} over the trials that have it; across stimuli, the mean of the participants' means"
 DEFINITIONS = {
-    mean: Definition(DEFINITIONS[name].unit, _OVER.format(name)) for name, mean in MEANS.items()
+    mean: Definition(DEFINITIONS[name].unit, _OVER.format(name))
+    for name, mean in (*MEANS.items(), *((name, f"mean_{name}") for name in VISIBILITY))
 } | DEFINITIONS
 DEFINITIONS |= {
     f"{end}_{name}": Definition(DEFINITIONS[name].unit, f"The {end} end of the 95% confidence interval of mean_{name}")
@@ -164,5 +176,5 @@ def dictionary_rows(columns: Mapping[str, Sequence[str]]) -> Iterator[dict[str, 
     """`columns` has each table's."""
     for table, names in columns.items():
         for name in names:
-            unit, text = DEFINITIONS[name] if name in COLUMNS[table] else _VARIABLE
+            unit, text = DEFINITIONS[name] if name in (*COLUMNS[table], *VIDEO_COLUMNS.get(table, ())) else _VARIABLE
             yield {"table": f"{table}.csv", "column": name, "unit": unit, "definition": text}

@@ -42,6 +42,7 @@ class Looks:
     fixations: pl.DataFrame  # with `aoi_key` for the whole and `part_key` for the deepest part
     hits: pl.DataFrame  # a row for each fixation and each AOI that it counts in, a whole or a part
     visits: pl.DataFrame  # with `nth`, from 1, among the trial's visits to that AOI
+    visible: pl.DataFrame | None  # where there is video: the spans in which each AOI was on the screen in each trial
 
     def with_trials(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.join(self.trials.drop("stimulus_key"), "trial_key", "left", maintain_order="left")
@@ -54,7 +55,8 @@ def looks_of(analysed: Sequence[Analysed]) -> Looks:
     scanpaths: list[Scanpath] = []
     aois: list[dict[str, Any]] = []
     visits: list[tuple[int, int, float, float]] = []
-    trials, fixations, hits = [], [], []
+    trials, fixations, hits, visible = [], [], [], [pl.DataFrame(schema=_VISIT_SCHEMA)]
+    has_video = any(each.film for each in analysed)
     for stimulus_key, each in enumerate(analysed):
         chains = _chains(each.aois)
         keys = {aoi.id: len(aois) + place for place, aoi in enumerate(each.aois)}
@@ -68,6 +70,7 @@ def looks_of(analysed: Sequence[Analysed]) -> Looks:
             level = own.with_columns(aoi_key=deepest.replace_strict(at_depth, default=None, return_dtype=_KEY))
             hits.append(level.drop_nulls("aoi_key").select("trial_key", "aoi_key", "start_ms", "duration_ms"))
             visits += _visits(level, each.scanpaths, len(scanpaths))
+        visible += _visible(each, len(scanpaths), keys) if has_video else []
         scanpaths += each.scanpaths
     all_fixations = pl.concat(fixations).fill_nan(None)
     no_hits = all_fixations.clear().select("trial_key", "aoi_key", "start_ms", "duration_ms")
@@ -80,6 +83,7 @@ def looks_of(analysed: Sequence[Analysed]) -> Looks:
         all_fixations,
         pl.concat([no_hits, *hits]).fill_nan(None).with_columns(end_ms=pl.col("start_ms") + pl.col("duration_ms")),
         visited.with_columns(nth=pl.int_range(1, pl.len() + 1).over("trial_key", "aoi_key")),
+        pl.concat(visible) if has_video else None,
     )
 
 
@@ -102,6 +106,7 @@ def _chains(aois: Sequence[SceneObject]) -> dict[int, list[SceneObject]]:
 
 def _aoi_row(chain: list[SceneObject], each: Analysed) -> dict[str, Any]:
     *around, aoi = chain
+    area = each.film.mean_areas[aoi.id] if each.film else aoi.area
     return {
         "aoi": chain[0].title,
         "part": aoi.title_as_part if around else None,
@@ -112,8 +117,8 @@ def _aoi_row(chain: list[SceneObject], each: Analysed) -> dict[str, Any]:
         "label_confidence": aoi.label_confidence if aoi.has_models_category else None,
         "was_labelled": aoi.label_confidence is not None,
         "parent_id": aoi.parent,
-        "area_px": aoi.area,
-        "area_share": aoi.area / (each.image.width * each.image.height),
+        "area_px": area,
+        "area_share": area / (each.image.width * each.image.height),
         "depth": len(around),
         "is_within_its_category": any(whole.category == aoi.category for whole in around),
     }
@@ -151,6 +156,18 @@ def _fixations(scanpaths: Sequence[Scanpath], first_key: int, keys: dict[int, in
         }
     )
     return frame.with_columns(pl.col("aoi_key", "part_key").replace_strict(keys, default=None, return_dtype=_KEY))
+
+
+def _visible(each: Analysed, first_key: int, keys: dict[int, int]) -> Iterator[pl.DataFrame]:
+    """A picture's AOIs are in its one frame."""
+    for trial_key, scanpath in enumerate(each.scanpaths, first_key):
+        spans = [
+            (trial_key, aoi_key, start_ms, min(end_ms, scanpath.duration_ms))
+            for number, aoi_key in keys.items()
+            for start_ms, end_ms in scanpath.playback.times_of(each.film.visible[number] if each.film else [(0, 1)])
+            if start_ms < scanpath.duration_ms
+        ]
+        yield pl.DataFrame(spans, _VISIT_SCHEMA, orient="row")
 
 
 def _visits(

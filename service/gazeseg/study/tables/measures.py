@@ -14,7 +14,7 @@ _FIRST = ("time_to_first_fixation_ms", "first_fixation_ms")
 
 def by_aoi(looks: Looks, periods: pl.DataFrame, bin_ms: float | None = None, is_whole: bool = False) -> pl.DataFrame:
     """A row for each period and each AOI of its trial's stimulus, looked at or not."""
-    hits, visits = (_shared_out(in_periods(spans, periods, bin_ms), is_whole) for spans in (looks.hits, looks.visits))
+    hits, visits = (shared_out(in_periods(spans, periods, bin_ms), is_whole) for spans in (looks.hits, looks.visits))
     begins = pl.col("begins")
     # Without start times, a fixation's duration is still known.
     hits = hits.with_columns(pl.col("time_ms").fill_null(pl.col("duration_ms")))
@@ -78,7 +78,7 @@ def by_category(measured: pl.DataFrame, categories: pl.DataFrame) -> pl.DataFram
     ).select(*PERIOD, "category", *shared, *MEASURES, "dwell_share", "area_share", "aois")
 
 
-def _shared_out(spans: pl.DataFrame, is_whole: bool) -> pl.DataFrame:
+def shared_out(spans: pl.DataFrame, is_whole: bool) -> pl.DataFrame:
     """With each span's `time_ms` within its period, `since_ms` when that began, and whether it `begins` in it."""
     start, end = pl.col("start_ms"), pl.col("end_ms")
     if is_whole:

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.special import stdtrit
 
 from gazeseg.study.exclusions import Excluded
-from gazeseg.study.tables.dictionary import MEANS
+from gazeseg.study.tables.dictionary import MEANS, VISIBILITY
 from gazeseg.study.tables.looks import Looks
 
 GROUP = "group_key"  # of a trial: its values of the variables that split summaries, numbered in their order
@@ -18,9 +18,10 @@ def by_aoi(metrics: pl.DataFrame, looks: Looks) -> pl.DataFrame:
     """`metrics` has each row's trial and group."""
     has_unknown = {name: pl.col(name).has_nulls() for name in ("dwell_ms", "dwell_share")}
     # An unknown dwell is not left out, since only the zeros of the trials without a visit would remain.
-    means = {
+    means: dict[str, pl.Expr] = {
         mean: pl.when(~has_unknown.get(name, pl.lit(False))).then(pl.col(name).mean()) for name, mean in MEANS.items()
     }
+    means |= {f"mean_{name}": pl.col(name).mean() for name in VISIBILITY if name in metrics}
     people = pl.col("participant")
     summary = metrics.group_by("aoi_key", GROUP).agg(
         pl.col("stimulus").first(),

@@ -3,18 +3,20 @@
 import itertools
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from gazeseg.core.aoi_file import AoiFile
 from gazeseg.errors import InvalidRequest
 from gazeseg.names import file_stems
-from gazeseg.study.aois.outlining import Analysed
-from gazeseg.study.aois.reshape import words_for
 
 AOIS, REPORT, RECORD = "aois.json", "report.html", "analysis.json"
+UNFINISHED = ".unfinished-tracks"  # what an interrupted run goes on from
 _ALWAYS_WRITTEN = ("fixations.csv", "metrics.csv", "summary.csv", "transitions.csv", "quality.csv", AOIS, REPORT)
 _DRIFT_HEADER = b"participant,file,recording,trials,fixations,x_deg"
 
@@ -32,27 +34,14 @@ def check_folder(folder: Path, overwrite: bool, inputs: Sequence[Path], names: I
             raise InvalidRequest(f"{path} exists: write to another folder, or pass `overwrite`")
 
 
-def check_numbers(folder: Path, analysed: Sequence[Analysed]) -> None:
-    """An edit's number is the one that the user saw in the earlier results, so it must still be that object's."""
-    if not any(each.by_number for each in analysed) or not (earlier := _earlier_aois(folder)):
-        return
-    for each in analysed:
-        image = next((image for image in earlier.images if image.file_name == each.stimulus.name), None)
-        if image is None or image.before_edits is None:
-            continue
-        for number in sorted(each.by_number):
-            point, now = image.before_edits.get(number), each.before.objects.get(number)
-            if point is None:
-                # It was an added AOI's number, or nobody's.
-                has_moved = now is not None and number <= image.last_number
-            else:
-                has_moved = now is None or not now.mask.holds(point)
-            if has_moved:
-                other_way = f"write @{words_for(point)} for it" if point else "give it a name as you add it"
-                raise InvalidRequest(
-                    f"{each.stimulus.name}: AOI {number} is now another object than in {folder}. To edit the same one, "
-                    f"{other_way}, or pass that folder's {AOIS} as `aois`"
-                )
+def with_record(files: Iterable[tuple[str, bytes]], model: str, options: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
+    """And last, the record of how they were made."""
+    names = []
+    for name, data in files:
+        names.append(name)
+        yield name, data
+    record = {"gazeseg_results": 1, "version": version("gazeseg"), "model": model, "options": options}
+    yield RECORD, json.dumps(record | {"files": names}, indent=1, ensure_ascii=False).encode()
 
 
 def replace_results(
@@ -81,6 +70,7 @@ def replace_results(
         for name, path in finished.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             path.replace(folder / name)
+    shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
     return kept
 
 
@@ -92,7 +82,7 @@ def _with_images(record: bytes, images: Mapping[str, Path], folder: Path) -> byt
     return json.dumps(json.loads(record) | {"images": paths}, indent=1, ensure_ascii=False).encode()
 
 
-def _earlier_aois(folder: Path) -> AoiFile | None:
+def earlier_aois(folder: Path) -> AoiFile | None:
     with suppress(OSError, InvalidRequest):
         earlier = AoiFile.read((folder / AOIS).read_bytes())
         return earlier if "gazeseg_format" in earlier.model_fields_set else None
@@ -106,7 +96,7 @@ def _written_earlier(folder: Path) -> Iterator[Path]:
         paths = (folder / name for name in names if name != AOIS)
         yield from [path for path in paths if path.is_file() and folder.resolve() in path.resolve().parents]
         return
-    if earlier := _earlier_aois(folder):
+    if earlier := earlier_aois(folder):
         yield from (folder / name for name in label_files([image.file_name for image in earlier.images]))
     if (drift := folder / "drift.csv").is_file() and drift.read_bytes().startswith(_DRIFT_HEADER):
         yield drift
