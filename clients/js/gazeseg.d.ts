@@ -34,6 +34,11 @@
  *   | {type: "leave", to: number | null, to_name: string | null} & Look
  *   | {type: "view", image_id: string, width: number, height: number, sigma_px: number}
  *   | {type: "error", code: string, message: string})} SessionEvent
+ * @typedef {{frame?: number, clicks?: Click[], mask?: RleMask, id?: number, name?: string}} TrackPrompt
+ * @typedef {{id: string, state: "waiting" | "running" | "done" | "failed", task: string | null, frames_done: number,
+ *   frames: number, seconds_left: number | null}} Job
+ * @typedef {{images: {width: number, height: number, times_ms: number[]}[],
+ *   annotations: {aoi: number, name: string, track: [number, number, string][]}[]}} VideoAois
  * @typedef {"connected" | "reconnecting" | "ended" | "lost"} Status
  * @typedef {Setup & {dwell_ms?: number, detector?: "auto" | "velocity" | "dwell", aois?: object, stimulus?: string,
  *   only_aois?: boolean, detail?: "fast" | "fine"}} SessionOptions  `aois` are named targets, as a COCO file's content.
@@ -183,6 +188,33 @@ export type SessionEvent = {
     code: string;
     message: string;
 });
+export type TrackPrompt = {
+    frame?: number;
+    clicks?: Click[];
+    mask?: RleMask;
+    id?: number;
+    name?: string;
+};
+export type Job = {
+    id: string;
+    state: "waiting" | "running" | "done" | "failed";
+    task: string | null;
+    frames_done: number;
+    frames: number;
+    seconds_left: number | null;
+};
+export type VideoAois = {
+    images: {
+        width: number;
+        height: number;
+        times_ms: number[];
+    }[];
+    annotations: {
+        aoi: number;
+        name: string;
+        track: [number, number, string][];
+    }[];
+};
 export type Status = "connected" | "reconnecting" | "ended" | "lost";
 export type SessionOptions = Setup & {
     dwell_ms?: number;
@@ -205,6 +237,17 @@ export declare class GazesegError extends Error {
     retryAfterMs: number;
     /** @param {string} code @param {string} message @param {number} status 0 if there was no answer */
     constructor(code: string, message: string, status: number);
+}
+/** Objects' masks in every frame of a video. `json` is an AOI file's content. */
+export declare class Tracking {
+    json: VideoAois;
+    width: number;
+    height: number;
+    timesMs: number[];
+    /** @param {VideoAois} json */
+    constructor(json: VideoAois);
+    /** Of the objects that are in that frame, by their numbers. @param {number} frame @returns {Map<number, RleMask>} */
+    masks(frame: number): Map<number, RleMask>;
 }
 export declare class Client {
     #private;
@@ -265,6 +308,17 @@ export declare class Client {
     analyze(image: UploadedImage, recording: File, options?: Record<string, unknown> & {
         examples?: Examples;
     }, accept?: "application/json" | "application/zip"): Promise<Response>;
+    /**
+     * Follows objects through a video. `onProgress` gets the job's status now and then, and `signal` cancels it.
+     * @param {Blob} video @param {TrackPrompt[]} objects
+     * @param {{model?: string, detail?: "fast" | "fine", onProgress?: (job: Job) => void, signal?: AbortSignal}} [options]
+     */
+    track(video: Blob, objects: TrackPrompt[], { onProgress, signal, ...options }?: {
+        model?: string;
+        detail?: "fast" | "fine";
+        onProgress?: (job: Job) => void;
+        signal?: AbortSignal;
+    }): Promise<Tracking>;
     /** @param {string} id */
     join(id: string): Session;
     /** @param {string} method @param {string} path @param {unknown} [body] @returns {Promise<any>} */

@@ -34,6 +34,11 @@
  *   | {type: "leave", to: number | null, to_name: string | null} & Look
  *   | {type: "view", image_id: string, width: number, height: number, sigma_px: number}
  *   | {type: "error", code: string, message: string})} SessionEvent
+ * @typedef {{frame?: number, clicks?: Click[], mask?: RleMask, id?: number, name?: string}} TrackPrompt
+ * @typedef {{id: string, state: "waiting" | "running" | "done" | "failed", task: string | null, frames_done: number,
+ *   frames: number, seconds_left: number | null}} Job
+ * @typedef {{images: {width: number, height: number, times_ms: number[]}[],
+ *   annotations: {aoi: number, name: string, track: [number, number, string][]}[]}} VideoAois
  * @typedef {"connected" | "reconnecting" | "ended" | "lost"} Status
  * @typedef {Setup & {dwell_ms?: number, detector?: "auto" | "velocity" | "dwell", aois?: object, stimulus?: string,
  *   only_aois?: boolean, detail?: "fast" | "fine"}} SessionOptions  `aois` are named targets, as a COCO file's content.
@@ -45,6 +50,7 @@ const VALUES_PER_MESSAGE = 3 * 5000;
 const MOST_UNACKNOWLEDGED = 64;
 // A healthy server can be this slow, with a new image or the largest message.
 const LEAST_TIMEOUT_MS = 3000;
+const POLL_MS = 250;
 const MOST_BYTES = 4e6;
 const ERROR_GIST = gistOf({ type: "error" });
 const CLOSE = { ended: 1000, tooLarge: 1009, tryAgain: 1013, notFound: 4404 };
@@ -86,6 +92,29 @@ class Retries {
     if (this.elapsedMs + pauseMs > this.#allowedMs) throw error;
     [this.lastError, this.#pauseMs] = [error, Math.min(2 * this.#pauseMs, 1000)];
     await sleep(pauseMs);
+  }
+}
+
+/** Objects' masks in every frame of a video. `json` is an AOI file's content. */
+export class Tracking {
+  /** @param {VideoAois} json */
+  constructor(json) {
+    const [{ width, height, times_ms }] = json.images;
+    this.json = json;
+    this.width = width;
+    this.height = height;
+    this.timesMs = times_ms;
+  }
+
+  /** Of the objects that are in that frame, by their numbers. @param {number} frame @returns {Map<number, RleMask>} */
+  masks(frame) {
+    if (!(frame in this.timesMs)) throw new RangeError(`the video has frames 0 to ${this.timesMs.length - 1}`);
+    const masks = new Map();
+    for (const { aoi, track } of this.json.annotations) {
+      const span = track.find(([first, end]) => first <= frame && frame < end);
+      if (span) masks.set(aoi, { size: [this.height, this.width], counts: span[2] });
+    }
+    return masks;
   }
 }
 
@@ -186,6 +215,31 @@ export class Client {
     form.set("recording", recording);
     form.set("request", JSON.stringify({ ...options, examples: await this.uploadExamples(options.examples) }));
     return this.#about(image, `/v1/images/${image.id}/analyze`, form, accept);
+  }
+
+  /**
+   * Follows objects through a video. `onProgress` gets the job's status now and then, and `signal` cancels it.
+   * @param {Blob} video @param {TrackPrompt[]} objects
+   * @param {{model?: string, detail?: "fast" | "fine", onProgress?: (job: Job) => void, signal?: AbortSignal}} [options]
+   */
+  async track(video, objects, { onProgress, signal, ...options } = {}) {
+    const form = new FormData();
+    form.set("video", video, /** @type {File} */ (video).name ?? "video");
+    form.set("request", JSON.stringify({ ...options, objects }));
+    signal?.throwIfAborted();
+    /** @type {Job} */ let job = await (await this.fetch("POST", "/v1/jobs/track", form)).json();
+    const address = `/v1/jobs/${job.id}`;
+    try {
+      while (job.state === "waiting" || job.state === "running") {
+        onProgress?.(job);
+        await sleep(POLL_MS);
+        signal?.throwIfAborted();
+        job = await this.json("GET", address);
+      }
+      return new Tracking(await this.json("GET", `${address}/result`));
+    } finally {
+      await this.attempt("DELETE", address, undefined, { timeoutMs: LEAST_TIMEOUT_MS }).catch(() => null);
+    }
   }
 
   /** @param {string} id */

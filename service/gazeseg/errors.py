@@ -74,6 +74,19 @@ class SessionNotFound(GazesegError, LookupError):
         super().__init__(message)
 
 
+class JobNotFound(GazesegError, LookupError):
+    code = "job_not_found"
+    status = 404
+
+    def __init__(self, message: str = "no job has this id, or it was cancelled or has expired"):
+        super().__init__(message)
+
+
+class JobUnfinished(GazesegError):
+    code = "job_unfinished"
+    status = 409
+
+
 class SessionFull(GazesegError):
     code = "session_full"
     status = 409
@@ -146,6 +159,12 @@ class FeaturesMissing(Unavailable):
 
 class JobFailed(GazesegError):
     code = "job_failed"
+
+
+def error_called(code: str, message: str) -> GazesegError:
+    """One that another process raised."""
+    kinds = (kind for kind in globals().values() if isinstance(kind, type) and issubclass(kind, GazesegError))
+    return next((kind for kind in kinds if kind.code == code), JobFailed)(message)
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

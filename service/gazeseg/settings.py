@@ -49,6 +49,10 @@ class Settings(BaseSettings):
     max_sessions: PositiveInt = 500
     max_messages_per_s: PositiveInt = 5000
 
+    max_video_jobs: PositiveInt = 4
+    max_video_frames: PositiveInt = 54_000
+    result_ttl_s: PositiveFloat = 3600
+
     max_upload_mb: PositiveFloat = 100
     max_megapixels: PositiveFloat = 100
     max_fixations: PositiveInt = 10_000

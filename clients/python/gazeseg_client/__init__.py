@@ -4,6 +4,7 @@ from gazeseg_client.asynchronous import AsyncClient
 from gazeseg_client.blocking import Client, Session
 from gazeseg_client.results import Event, GazesegError, Image, Segmentation, SegmentedObject
 from gazeseg_client.session import AsyncSession
+from gazeseg_client.tracking import Tracking
 
 __all__ = [
     "AsyncClient",
@@ -15,4 +16,5 @@ __all__ = [
     "Segmentation",
     "SegmentedObject",
     "Session",
+    "Tracking",
 ]

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from gazeseg_client.connection import Origin
 from gazeseg_client.images import Examples, Images, ImageSource
 from gazeseg_client.results import GazesegError, Image, Segmentation
 from gazeseg_client.session import AsyncSession
+from gazeseg_client.tracking import Tracking, job_result, with_run_lengths
 from gazeseg_client.transport import Transport, load_aois, to_json
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -72,6 +73,28 @@ class AsyncClient:
         options |= {"categories": categories, "examples": await self._images.upload_examples(examples), "parts": parts}
         body = to_json({"fixations": fixations, "clicks": clicks, "correct_drift": correct_drift, **options})
         return Segmentation(await self._about(image, f"/v1/images/{image.id}/segment", body))
+
+    async def track(
+        self,
+        video: str | os.PathLike[str] | bytes,
+        objects: Iterable[Mapping[str, Any]],
+        *,
+        model: str | None = None,
+        detail: str | None = None,
+        progress: Callable[[dict[str, Any]], None] | None = None,
+    ) -> Tracking:
+        """Follows objects through a video. Each has a `frame`, and `clicks` or a boolean array as `mask`.
+
+        `progress` is given the job's status now and then. If this call is cancelled, so is the job.
+        """
+        request = to_json({"objects": list(map(with_run_lengths, objects)), "model": model, "detail": detail})
+        file = (
+            ("video", video)
+            if isinstance(video, bytes)
+            else (Path(video).name, await asyncio.to_thread(Path(video).read_bytes))
+        )
+        form = {"video": file, "request": ("request.json", request.encode())}
+        return Tracking(await job_result(self._transport, "/v1/jobs/track", form, progress))
 
     @asynccontextmanager
     async def session(

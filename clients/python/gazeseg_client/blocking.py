@@ -1,6 +1,7 @@
 """The client for code without asyncio. It runs the asynchronous one on a thread of its own."""
 
 import atexit
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
@@ -12,6 +13,7 @@ from gazeseg_client.asynchronous import DEFAULT_URL, AsyncClient
 from gazeseg_client.images import ImageSource
 from gazeseg_client.results import Event, Image, Segmentation
 from gazeseg_client.session import AsyncSession
+from gazeseg_client.tracking import Tracking
 
 
 class Session:
@@ -91,6 +93,13 @@ class Client:
         **options: Any,
     ) -> Segmentation:
         return self._portal.call(partial(self._client.segment, image, fixations, clicks, **options))
+
+    def track(self, video: str | os.PathLike[str] | bytes, objects: Iterable[Any], **options: Any) -> Tracking:
+        call = self._portal.start_task_soon(partial(self._client.track, video, objects, **options))
+        try:
+            return call.result()
+        finally:
+            call.cancel()  # after Ctrl+C
 
     def session(self, image: ImageSource, **options: Any) -> AbstractContextManager[Session]:
         return self._blocking(self._client.session(image, **options))

@@ -44,8 +44,7 @@ class _Fields:
         """(height, width)."""
         if "mask" not in self.json:
             raise AttributeError("only events of type object have a mask")
-        (height, width), runs = self.json["mask"]["size"], _run_lengths(self.json["mask"]["counts"])
-        return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(width, height).T
+        return decode_mask(self.json["mask"]["counts"], *self.json["mask"]["size"])
 
 
 class SegmentedObject(_Fields):
@@ -96,6 +95,11 @@ class Event(_Fields):
 
     def __getitem__(self, name: str) -> Any:
         return self.json[name]
+
+
+def decode_mask(counts: str, height: int, width: int) -> NDArray[np.bool_]:
+    runs = _run_lengths(counts)
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(width, height).T
 
 
 def _run_lengths(counts: str) -> list[int]:

@@ -16,6 +16,8 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from gazeseg_client.results import GazesegError
 
 _TIMEOUT_S, _CONNECT_TIMEOUT_S = 120, 5
+# A dict is a form, with a file's name and content for each part.
+Content = bytes | str | dict[str, tuple[str, bytes]] | None
 
 
 def to_json(fields: dict[str, Any]) -> str:
@@ -79,7 +81,7 @@ class Transport:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def call(self, method: str, path: str, content: bytes | str | None = None, **query: str | None) -> Any:
+    async def call(self, method: str, path: str, content: Content = None, **query: str | None) -> Any:
         retries = Retries(self.retry_s)
         while True:
             try:
@@ -93,14 +95,15 @@ class Transport:
         self,
         method: str,
         path: str,
-        content: bytes | str | None = None,
+        content: Content = None,
         timeout_s: float = _TIMEOUT_S,
         **query: str | None,
     ) -> Any:
         given = {name: value for name, value in query.items() if value is not None}
         timeout = httpx.Timeout(timeout_s, connect=_CONNECT_TIMEOUT_S)
         try:
-            response = await self._http.request(method, path, content=content, params=given, timeout=timeout)
+            body: dict[str, Any] = {"files": content} if isinstance(content, dict) else {"content": content}
+            response = await self._http.request(method, path, params=given, timeout=timeout, **body)
         except httpx.TransportError as error:
             raise self._unreachable(error) from None
         if response.is_success:

@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from gazeseg.api import image_routes, session_routes, status_routes, stream, study_routes
+from gazeseg.api import image_routes, job_routes, session_routes, status_routes, stream, study_routes
 from gazeseg.api.errors import handle_errors
 from gazeseg.api.guard import Guard
 from gazeseg.api.observe import Observe
@@ -30,6 +30,7 @@ async def _page() -> FileResponse:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     yield
+    app.state.service.video_jobs.close()
     app.state.service.sessions.close()
 
 
@@ -48,6 +49,7 @@ def create_app(segmenter: Segmenter) -> FastAPI:
     app.include_router(session_routes.router, tags=["sessions"])
     app.include_router(stream.router)
     app.include_router(study_routes.router, tags=["studies"])
+    app.include_router(job_routes.router, tags=["video"])
     app.include_router(status_routes.router, tags=["status"])
     app.mount("/static", StaticFiles(directory=_PAGE, follow_symlink=True))
     app.add_api_route("/", _page, include_in_schema=False)

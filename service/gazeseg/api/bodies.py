@@ -37,13 +37,17 @@ class Bodies:
             [chunk async for chunk in self._chunks(request, self._most_image, f"image: {self._file_refusal}")]
         )
 
-    async def form(self, request: Request, names: Sequence[str], optional: Sequence[str] = ()) -> dict[str, Part]:
-        """The parts named, and no others. The first is a file; the rest are JSON, sent as text or as files."""
-        file_name = names[0]
+    async def form(
+        self, request: Request, names: Sequence[str], optional: Sequence[str] = (), files: int = 1
+    ) -> dict[str, Part]:
+        """The parts named, and no others. The first are `files`; the rest are JSON, sent as text or as files."""
+        file_names = names[:files]
         if not _is_form(request):
             raise InvalidRequest(f"request: should be multipart/form-data with {' and '.join(names)}")
         chunks = self._chunks(
-            request, self._most_image + self._most_json + _FORM_OVERHEAD, f"{file_name}: {self._file_refusal}"
+            request,
+            self._most_image + self._most_json + _FORM_OVERHEAD,
+            f"{' and '.join(file_names)}: {self._file_refusal}",
         )
         parser = MultiPartParser(request.headers, chunks, max_files=8, max_fields=8, max_part_size=self._most_json)
         parser.spool_max_size = 2**62  # images stay off the disk
@@ -55,14 +59,14 @@ class Bodies:
         for name, part in form.multi_items():
             if name not in (*names, *optional) or name in parts:
                 raise InvalidRequest(f"{name[:60]}: {'sent twice' if name in parts else 'unknown field'}")
-            if name == file_name and not isinstance(part, UploadFile):
+            if name in file_names and not isinstance(part, UploadFile):
                 raise InvalidRequest(f"{name}: should be a file, not text (with curl, -F {name}=@FILE)")
             parts[name] = (
                 Part(await part.read(), part.filename or "")
                 if isinstance(part, UploadFile)
                 else Part(part.encode(), "")
             )
-            if name != file_name and len(parts[name].data) > self._most_json:
+            if name not in file_names and len(parts[name].data) > self._most_json:
                 raise TooLarge(f"{name}: over the limit of {self._most_json / 1e6:g} MB of JSON")
         await form.close()
         for name in names:

@@ -64,6 +64,21 @@ class Study(Answer):
     notes: list[str] = Field(description="What was left out or assumed.")
 
 
+class Problem(Answer):
+    code: str
+    message: str
+
+
+class Job(Answer):
+    id: str
+    state: Literal[waiting, running, done, failed]
+    task: str | None = Field(None, description="What it is doing, such as reading or following.")
+    frames_done: int = Field(0, description="Of that task.")
+    frames: int = 0
+    seconds_left: float | None = Field(None, description="For that task.")
+    error: Problem | None = None
+
+
 class Model(Answer):
     name: str
     version: str
@@ -82,11 +97,6 @@ class Models(Answer):
 
 class Health(Answer):
     status: str
-
-
-class Problem(Answer):
-    code: str
-    message: str
 
 
 class Error(Answer):
@@ -112,10 +122,18 @@ def file_body(name: str) -> dict[str, Any]:
     )
 
 
-def form_body(name: str, schema: type[BaseModel], example: Any, optional: Sequence[str] = ()) -> dict[str, Any]:
-    """With `optional` files, the request is optional too."""
-    form = _form({name: _FILE, "request": _reference(schema) | {"example": example}, **dict.fromkeys(optional, _FILE)})
-    form |= {"required": [name]} if optional else {}
+def form_body(
+    name: str, schema: type[BaseModel], example: Any, optional: Sequence[str] = (), needed: Sequence[str] = ()
+) -> dict[str, Any]:
+    """With `optional` files, the request is optional too. `needed` are further files."""
+    form = _form(
+        {
+            name: _FILE,
+            "request": _reference(schema) | {"example": example},
+            **dict.fromkeys((*needed, *optional), _FILE),
+        }
+    )
+    form |= {"required": [name, *needed]} if optional else {}
     return _body(
         {"multipart/form-data": {"schema": form, "encoding": {"request": {"contentType": "application/json"}}}}
     )

@@ -13,6 +13,7 @@ from gazeseg.answers import Answer
 from gazeseg.api.bodies import Bodies
 from gazeseg.api.rate_limit import RateLimit
 from gazeseg.api.subscribers import Subscribers
+from gazeseg.api.video_jobs import VideoJobs
 from gazeseg.errors import InvalidRequest, Overloaded
 from gazeseg.jobs.backend import lane_limit
 from gazeseg.live.sessions import Sessions
@@ -45,6 +46,7 @@ class Service:
         self.uploads = Threads(lane_limit("encode", self.settings))
         self.decodes = Threads(lane_limit("decode", self.settings))
         self.studies = Threads(4)
+        self.video_jobs = VideoJobs(self.settings)
         self.probes = Threads(32)
         self.rate_limit = RateLimit(self.settings)
         self.subscribers = Subscribers(self.sessions.store)

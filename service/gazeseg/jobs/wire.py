@@ -5,15 +5,9 @@ from typing import Any
 
 from safetensors.numpy import load, save
 
-from gazeseg import errors
+from gazeseg.errors import error_called
 from gazeseg.jobs.backend import Job, Reply
 from gazeseg.models import Arrays
-
-_ERRORS = {
-    kind.code: kind
-    for kind in vars(errors).values()
-    if isinstance(kind, type) and issubclass(kind, errors.GazesegError)
-}
 
 
 def pack_job(job: Job) -> bytes:
@@ -33,7 +27,7 @@ def pack_reply(reply: Reply) -> bytes:
 def unpack_reply(data: bytes) -> Reply:
     fields, outputs = _unpack(data)
     error = fields.pop("error")
-    return Reply(outputs, error and _ERRORS.get(error[0], errors.JobFailed)(error[1]), **fields)
+    return Reply(outputs, error and error_called(*error), **fields)
 
 
 def _pack(fields: dict[str, Any], arrays: Arrays) -> bytes:

@@ -17,7 +17,7 @@ from gazeseg.masks.formats import decode_rle
 from gazeseg.masks.mask import Mask
 from gazeseg.masks.track import Span, Track
 from gazeseg.models import Arrays
-from gazeseg.video.following import Follower
+from gazeseg.video.follower import Follower, Known
 from gazeseg.video.tracker import Memory
 
 # A checkpoint of another format is not found, and its work is done again.
@@ -93,13 +93,14 @@ class Checkpoints:
             "starts": [(start.number, start.frame, start.mask.counts) for start in state.starts],
             "followers": [
                 {name: getattr(each, name) for name in _NUMBERS}
-                | {"mask": each.mask.counts, "is_tiny": each.first.is_tiny}
+                | {"known": each.known.mask.counts, "sure": each.sure.mask.counts, "is_tiny": each.first.is_tiny}
                 for each in state.followers
             ],
             "logged_bytes": self._logged_bytes,
         }
         arrays: Arrays = {"fields": np.frombuffer(json.dumps(fields).encode(), np.uint8)}
         for each in state.followers:
+            arrays |= {f"{each.number}.known": each.known.sketch, f"{each.number}.sure": each.sure.sketch}
             for which, memory in (("first", each.first), ("latest", each.latest)):
                 arrays |= {f"{each.number}.{which}.{name}": getattr(memory, name) for name in _ARRAYS if memory}
         unfinished = self._path.with_suffix(".new")
@@ -117,4 +118,7 @@ class Checkpoints:
 
         latest = memory("latest") if f"{fields['number']}.latest.cells" in arrays else None
         numbers = {name: fields[name] for name in _NUMBERS}
-        return Follower(first=memory("first"), latest=latest, mask=self._mask(fields["mask"]), **numbers)
+        known, sure = (
+            Known.of(self._mask(fields[which]), arrays[f"{fields['number']}.{which}"]) for which in ("known", "sure")
+        )
+        return Follower(first=memory("first"), latest=latest, known=known, sure=sure, **numbers)

@@ -1,6 +1,7 @@
 """What moved between two frames, and masks carried along with it. All of this is on the frames' small grey sketches."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,7 +17,15 @@ Origins = NDArray[np.float32]
 Depths = NDArray[np.float32]
 # Compression alone changes a sketch's grey values by less than this.
 _NOISE = 10
+_LEAST_CHANGE = 0.03  # of a region's pixels
 _DEEPEST = 4
+
+
+class Sources(NamedTuple):
+    """Shares of a region's pixels. The rest look like nothing that was there."""
+
+    the_object: float
+    other_things: float
 
 
 class Flow:
@@ -28,6 +37,27 @@ class Flow:
 
     def origins(self, sketch: Pixels, other: Pixels) -> Origins:
         return self._method.calc(sketch, other, None) + _grid(*sketch.shape)
+
+    def sources(self, region: Depths, sketch: Pixels, then: Depths, old_sketch: Pixels) -> Sources:
+        """Where a region of one frame was in another, in which an object had the mask `then`."""
+        origins, inside = self.origins(sketch, old_sketch), region > 0
+        is_explained = ~changes(sketch, carried(old_sketch, origins))[inside]
+        was_object = carried(then, origins)[inside] > -1
+        count = max(len(was_object), 1)
+        return Sources((is_explained & was_object).sum() / count, (is_explained & ~was_object).sum() / count)
+
+
+def has_changed(region: Depths, sketch: Pixels, old_sketch: Pixels) -> bool:
+    """More than a cursor, a flicker or noise would change it."""
+    around = region > -2
+    now, then = sketch[around].astype(np.float32), old_sketch[around].astype(np.float32)
+    if not len(now):
+        return True
+    differences = now - then
+    flicker = np.clip(np.median(differences), -_NOISE, _NOISE)
+    return bool(
+        (np.abs(differences - flicker) > np.clip(then.std() / 2, _NOISE / 2, 2 * _NOISE)).mean() > _LEAST_CHANGE
+    )
 
 
 def carried[Value: np.generic](values: NDArray[Value], origins: Origins) -> NDArray[Value]:

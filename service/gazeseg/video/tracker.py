@@ -21,10 +21,8 @@ from gazeseg.windows import Window
 _OBJECTS_A_JOB = 16
 # The network gives a logit for the object's presence, and the IoU that it expects of its mask.
 _SURE_PRESENCE, _GOOD_QUALITY = 3.5, 0.7
-# Finding an object anew takes more certainty than keeping it, since a like thing may have come by.
-_PRESENCE_TO_RETURN = 2.0
-# The cosine between its first pointer and the new one. Below these, the network has jumped to another object.
-_LIKENESS_TO_STAY, _LIKENESS_TO_RETURN = 0.4, 0.5
+# The cosine between its first pointer and the new one. Below this, the network may have jumped to another object.
+_LEAST_LIKENESS = 0.4
 
 
 class Memory(NamedTuple):
@@ -48,6 +46,10 @@ class Found(NamedTuple):
     presence: float
     is_poor: bool
     is_cut_off: bool
+
+    @property
+    def is_sure(self) -> bool:
+        return self.presence > _SURE_PRESENCE
 
 
 @dataclass(frozen=True)
@@ -109,17 +111,16 @@ def _memory_inputs(query: Query) -> Arrays:
 def _found(query: Query, patch: Patch, outputs: Arrays) -> Found:
     presence, pointer, first = float(outputs["presence"][0]), outputs["pointer"], query.first.pointers[0]
     likeness = pointer @ first / (np.linalg.norm(pointer) * np.linalg.norm(first))
-    if query.expected:
-        is_there = presence > _SURE_PRESENCE or (presence > 0 and likeness > _LIKENESS_TO_STAY)
-    else:
-        is_there = presence > _PRESENCE_TO_RETURN and likeness > _LIKENESS_TO_RETURN
+    is_sure, is_alike = presence > _SURE_PRESENCE, likeness > _LEAST_LIKENESS
+    # Finding an object anew takes more than keeping it, since a like thing may have come by.
+    is_there = (is_sure or (presence > 0 and is_alike)) if query.expected else (is_sure and is_alike)
     mask, memory = Mask(*patch.sight.frame), None
     if is_there:
         mask = Mask.from_logits(unpack_logits(outputs["logits"]), *patch.sight.frame, patch.window)
     # What was learnt in a close-up is like a larger thing of its kind, when all of the frame is searched.
     if query.first.is_tiny and not query.expected and not fits_a_close_up(box_of(mask), patch.sight.frame):
         mask = Mask(*patch.sight.frame)
-    is_poor = presence < _SURE_PRESENCE and outputs["quality"][0] < _GOOD_QUALITY
+    is_poor = not is_sure and outputs["quality"][0] < _GOOD_QUALITY
     if mask.area and "memory" in outputs and not is_poor:
         # Cells far from the object would only take time.
         box = box_of(mask)

@@ -36,12 +36,13 @@ _SURVEY_STEP_MS, _SHORTEST_SURVEY_STEP_MS = 500, 250
 # So soon after a cut, the eyes are still where the last shot left them.
 _REACTION_MS = 200
 # After this long, a lost object is looked for only where someone looks at a thing that is not known.
-_PATIENCE_MS = 2000
+_PATIENCE_MS = 4000
 _MOST_RECALLED = 8
 MOST_AT_ONCE = 64
 # A known object is taken for a part of a new outline if it is at least this share of it, and otherwise for a neighbour.
 _LEAST_PART, _LARGEST_PART = 0.25, 0.7
 _FRAMES_COMPARED = 9
+_LEAST_SHARED = 0.25  # of the frames of the one that has fewer
 # A frame stands in for the last one that was surveyed if no more than this changed, and none of it near the gaze.
 _SLIGHT_CHANGE, _NEAR_DEG = 0.01, 2
 
@@ -54,7 +55,7 @@ def find_objects(
     models = f"{views.bundle.version} {views.scale} {views.detail} {face_finder and face_finder.version}"
     work = [models.encode(), *(each.tobytes() for each in (gaze.frames, gaze.points, gaze.looks, gaze.reach_px))]
     with ExitStack() as latest_view:
-        surveyor = _Surveyor(passes, gaze, surveys, views, face_finder, latest_view)
+        surveyor = _Surveyor(gaze, surveys, views, face_finder, latest_view)
         tracks = passes.run(surveys, surveyor.new_objects, work, _PATIENCE_MS)
     if surveyor.was_full:
         notes.append(f"it had over {MOST_AT_ONCE} objects at once, and no more were started then")
@@ -93,21 +94,20 @@ def _surveys(video: Video, gaze: PooledGaze) -> dict[int, NDArray[np.int64]]:
 class _Surveyor:
     def __init__(
         self,
-        passes: Passes,
         gaze: PooledGaze,
         surveys: dict[int, NDArray[np.int64]],
         views: FrameViews,
         face_finder: Bundle | None,
         latest_view: ExitStack,
     ) -> None:
-        self._tracker, self._gaze, self._surveys = passes.tracker, gaze, surveys
+        self._gaze, self._surveys = gaze, surveys
         self._views, self._face_finder, self._held = views, face_finder, latest_view
         self._latest: tuple[View, Pixels] | None = None
         self.was_full = False
 
     def new_objects(self, sweep: Sweep) -> dict[int, Mask]:
         rows = self._surveys[sweep.frame.number]
-        known = Scene(SceneObject(each.number, each.mask) for each in sweep.active if not each.is_lost)
+        known = Scene(SceneObject(each.number, each.known.mask) for each in sweep.active if not each.is_lost)
         is_unknown = known.assign(self._gaze.points[rows], self._gaze.reach_px[rows]) == NO_OBJECT
         if not is_unknown.any() and not self._face_finder:
             return {}
@@ -136,11 +136,10 @@ class _Surveyor:
         lost = (
             sorted(lost, key=lambda each: sweep.tracks[each.number].spans[-1].end)[-_MOST_RECALLED:] if shapes else []
         )
-        answers = self._tracker.find(sweep.frame, [each.query(None) for each in lost], remembers=False)
         recalled = {}
-        for each, found in sorted(zip(lost, answers, strict=True), key=lambda pair: -pair[1].presence):
-            if same := [shape for shape in shapes if _is_one(found.mask, shape)]:
-                recalled[each.number] = found.mask
+        for each, mask in reversed(list(zip(lost, sweep.found_anew(lost), strict=True))):
+            if same := [shape for shape in shapes if _is_one(mask, shape)]:
+                recalled[each.number] = mask
                 shapes[:] = [shape for shape in shapes if shape not in same]
         return recalled
 
@@ -184,6 +183,10 @@ def _join_duplicates(tracks: dict[int, Track]) -> None:
             continue
         shared = [range(max(a, c), min(b, d)) for a, b in stretches[one] for c, d in stretches[other]]
         frames = [frame for each in shared for frame in each]
+        lengths = [sum(end - first for first, end in stretches[number]) for number in (one, other)]
+        # One that is lost often ends on a neighbour for a moment.
+        if len(frames) < _LEAST_SHARED * min(lengths):
+            continue
         frames = frames[:: len(frames) // _FRAMES_COMPARED + 1]
         if sum(_is_one(tracks[one].at(frame), tracks[other].at(frame)) for frame in frames) > len(frames) / 2:
             joined_to.setdefault(other, one)
