@@ -7,7 +7,19 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from benchmarks import accuracy, against_peer, agreement, detector, experiments, interfaces, live, names, scaling, study
+from benchmarks import (
+    accuracy,
+    against_peer,
+    agreement,
+    detector,
+    experiments,
+    interfaces,
+    live,
+    names,
+    scaling,
+    study,
+    video,
+)
 from benchmarks.common import Data, hardware
 
 _PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
@@ -31,6 +43,10 @@ _SECTIONS: dict[str, Callable[[Data], None]] = {
     "experiments": experiments.main,
     "detector": detector.main,
     "studies": study.main,
+    "davis-mask": video.from_masks,
+    "davis-gaze": video.from_gaze,
+    "video-costs": video.costs,
+    "pursuit": detector.on_video,
     "study-drift": agreement.study_drift,
     "agreement": agreement.three_ways,
 }

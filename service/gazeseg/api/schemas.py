@@ -1,7 +1,7 @@
 """The schemas that only HTTP has, and the OpenAPI description of the bodies that routes read themselves."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import FastAPI
 from pydantic import BaseModel, Field

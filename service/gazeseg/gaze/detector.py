@@ -20,6 +20,7 @@ _WORTH_KEEPING_MS = 5.0  # a steady run this long outlives a spike of noise
 _LEAST_DURATION_MS = 60.0
 _LONGEST_GAP_MS = 75.0
 _REJOIN_DEG = 0.3
+_REJOIN_PURSUIT_DEG = 0.5  # from one sample and not a mean, of an eye that has moved on
 _MOST_DRIFT_DEG = 1.0
 # `auto` takes the dwell method below 25 Hz, and for trackers this inaccurate.
 _SLOW_INTERVAL_MS = 40.0
@@ -180,7 +181,7 @@ class Detector:
 
     def _reaches(self, run: Run, x: float, y: float, reach_deg: float) -> bool:
         if run.interrupted:
-            reach_deg = _REJOIN_DEG
+            reach_deg = _REJOIN_PURSUIT_DEG if run.latest else _REJOIN_DEG
         from_x, from_y = run.latest or (run.x, run.y)
         return math.hypot(x - from_x, y - from_y) <= reach_deg * self.pixels_per_degree
 
