@@ -136,7 +136,7 @@ def _share_right(samples: pl.DataFrame, fixations: pl.DataFrame, best: int) -> f
 
 
 def costs(data: Data) -> None:
-    """Through the command line, so with its start and its files. A long video is a short one, played again and again."""
+    """Through the command line, so with its start and its files. A long video is a short one in a loop."""
     source = data / "davis/val" / "car-turn.mp4"
     table("Video", "Objects", "Seconds", "ms a frame", "Peak memory, MB")
     with tempfile.TemporaryDirectory() as folder:

@@ -14,6 +14,7 @@ from gazeseg.errors import InvalidRequest
 from gazeseg.gaze.frames import Size
 from gazeseg.images import to_png
 from gazeseg.masks.mask import label_map
+from gazeseg.masks.png import WHITE, labels_png
 from gazeseg.masks.track import Span, Track
 from gazeseg.progress import Progress
 
@@ -55,7 +56,10 @@ def tracked_scene_of(file: AoiFile, stimulus: str | None, size: Size, frames: in
 
 def label_image(objects: Iterable[SceneObject], size: Size) -> bytes:
     """A PNG with each whole object's number on its pixels."""
-    return to_png(Image.fromarray(label_map({each.id: each.mask for each in objects if each.parent is None}, *size)))
+    masks = {each.id: each.mask for each in objects if each.parent is None}
+    if max(masks, default=0) <= WHITE:
+        return labels_png(masks, *size)
+    return to_png(Image.fromarray(label_map(masks, *size)))
 
 
 def label_frames(tracked: TrackedScene, folder: str, progress: Progress) -> Iterator[tuple[str, bytes]]:

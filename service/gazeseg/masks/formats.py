@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from gazeseg.answers import PngMask, Polygon, PolygonMask, RleMask
@@ -13,6 +14,7 @@ from gazeseg.masks.mask import Mask
 from gazeseg.masks.outlines import outlines
 from gazeseg.masks.png import mask_png
 
+_LONGEST_NUMBER = 9  # characters
 _MOST_TRACED_PIXELS = 4_000_000
 
 
@@ -28,26 +30,29 @@ def encode_mask(mask: Mask, mask_format: str) -> RleMask | PngMask | PolygonMask
 def decode_rle(size: Sequence[int], counts: str | bytes | list[int]) -> Mask:
     """From COCO's run lengths, compressed or not. pycocotools gives only pixels, and trusts what may be damaged."""
     height, width = size
-    runs = counts if isinstance(counts, list) else _uncompressed(counts.encode() if isinstance(counts, str) else counts)
-    if sum(runs) != width * height or min(runs, default=0) < 0:
+    if isinstance(counts, list):
+        runs = np.array(counts if max(map(abs, counts), default=0) <= width * height else [-1], np.int64)
+    else:
+        runs = _uncompressed(counts.encode() if isinstance(counts, str) else counts)
+    if runs.min(initial=0) < 0 or runs.max(initial=0) > width * height or runs.sum() != width * height:
         raise ValueError("the run lengths do not add up to the mask's size")
-    return Mask.from_flips(np.cumsum(runs[: len(runs) // 2 * 2], dtype=np.int64), width, height)
+    return Mask.from_flips(runs[: len(runs) // 2 * 2].cumsum(), width, height)
 
 
-def _uncompressed(counts: bytes) -> list[int]:
-    """Five bits a character, the lowest first. Bit 5 says that more follow, and the last one's bit 4 is the sign."""
-    runs: list[int] = []
-    run = shift = 0
-    for character in counts:
-        bits = character - 48
-        run |= (bits & 31) << shift
-        shift += 5
-        if bits & 32 and shift <= 40:
-            continue
-        if bits & 16:
-            run -= 1 << shift
-        runs.append(run + runs[-2] if len(runs) > 2 else run)
-        run = shift = 0
+def _uncompressed(counts: bytes) -> NDArray[np.int64]:
+    """Five bits a character, the lowest first. Bit 5 says that more follow, and the last one's bit 4 is the sign.
+
+    From the fourth on, a number is the difference from the run two before.
+    """
+    bits = np.frombuffer(counts, np.uint8).astype(np.int64) - 48
+    ends = np.flatnonzero(bits & 32 == 0) + 1
+    lengths = np.diff(ends, prepend=0)
+    if not len(ends) or lengths.max() > _LONGEST_NUMBER:
+        raise ValueError("the run lengths are damaged")
+    shifts = 5 * (np.arange(ends[-1]) - np.repeat(ends - lengths, lengths))
+    runs = np.add.reduceat((bits[: ends[-1]] & 31) << shifts, ends - lengths)
+    runs -= (bits[ends - 1] & 16 > 0) << 5 * lengths
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
     return runs
 
 
