@@ -17,7 +17,7 @@ CMD ["serve"]
 
 FROM base AS gpu
 # hadolint ignore=DL3013
-RUN pip install "/src[gpu]"
+RUN pip install "/src[gpu,video]"
 ENV GAZESEG_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001
 ARG MODELS="gaze cfps irisnet namer face-finder"
@@ -25,7 +25,7 @@ RUN for model in $MODELS; do gazeseg prepare --model "$model" --precision fp16 |
 
 FROM base AS cpu
 # hadolint ignore=DL3013
-RUN pip install "/src[cpu]"
+RUN pip install "/src[cpu,video]"
 USER 10001
 ARG MODELS="gaze cfps irisnet namer face-finder"
 # Which of the two a processor needs is known only where the image runs.

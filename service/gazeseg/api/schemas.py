@@ -71,7 +71,7 @@ class Problem(Answer):
 
 class Job(Answer):
     id: str
-    state: Literal[waiting, running, done, failed]
+    state: Literal["waiting", "running", "done", "failed"]
     task: str | None = Field(None, description="What it is doing, such as reading or following.")
     frames_done: int = Field(0, description="Of that task.")
     frames: int = 0
