@@ -165,7 +165,7 @@ def looped(path: Path, source: Path, frames: int, size: tuple[int, int], held: i
     pictures += pictures[-2:0:-1]
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 30, options={"preset": "veryfast", "bf": "0"})
-        stream.width, stream.height = size
+        stream.cctx.width, stream.cctx.height = size
         packets = []
         for number in range(min(len(pictures) * held, frames)):
             picture = pictures[number // held]

@@ -52,8 +52,8 @@ def write(path, frames, times_ms=None, codec="libx264", prepare=None, container_
     tick = Fraction(1, 25 if times_ms is None else 1000)
     with av.open(path, "w", container_options=container_options or {}) as container:
         stream = container.add_stream(codec, 25, options={name: str(value) for name, value in options.items()})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.codec_context.time_base = tick
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
+        stream.cctx.time_base = tick
         if prepare:
             prepare(stream)
         for number, pixels in enumerate(frames):

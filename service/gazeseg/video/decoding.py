@@ -100,9 +100,9 @@ def opened(source: Source, name: str) -> Iterator[tuple[InputContainer, av.Video
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream):
                 raise InvalidVideo(f"{name}: it holds no video")
-            if stream.codec_context is None:
+            if stream.cctx is None:
                 raise InvalidVideo(f"{name}: its codec is not known: save it as H.264")
-            stream.thread_type = "AUTO"
+            stream.cctx.thread_type = "AUTO"
             yield container, stream
 
 

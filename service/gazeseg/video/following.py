@@ -7,13 +7,13 @@ averaged. How well a carried mask matched the network's says how far off an obje
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
 
+import cv2
 import numpy as np
 
 from gazeseg.masks.mask import Mask
 from gazeseg.masks.track import Track
-from gazeseg.video.decoding import Frame
+from gazeseg.video.decoding import Frame, Pixels
 from gazeseg.video.follower import LONGEST_STEP_MS, Follower, Known
 from gazeseg.video.media import Video
 from gazeseg.video.motion import Depths, Flow, Origins, agreement, carried, has_changed
@@ -24,6 +24,7 @@ from gazeseg.video.tracker import Found, Tracker
 _LEAST_AGREEMENT = 0.5
 # An object joins another's key frame once this share of its own step has passed.
 _JOINING_SHARE = 0.5
+_SLIGHT_SHARE = 0.02
 _MOST_WAITING_FRAMES = 24
 
 
@@ -36,6 +37,10 @@ class _Step:
     flow: Flow
     end: int  # just after the last frame that repeats it
     moved: set[int] = field(default_factory=set)  # the objects whose masks are carried
+
+    @cached_property
+    def change(self) -> Pixels:
+        return cv2.absdiff(self.frame.sketch, self.previous.sketch)
 
     @cached_property
     def onward(self) -> Origins:
@@ -185,12 +190,16 @@ class Sweep:
             if is_far_off or not start.mask.area or not end.mask.area:
                 surprises[number] = np.maximum(onward[middle + 1], back[middle])
                 continue
-            for step, count, from_start, from_end in zip(steps, accumulate(moves), onward[1:], back, strict=True):
-                mask, share = start.mask, count / max(sum(moves), 1)
-                if step is not steps[-1]:
-                    if share:
-                        mask = self._mask(from_start + share * (from_end - from_start))
-                    self.tracks[number].put(step.frame.number, step.end, mask)
+            # Each frame is as far from the start to the end as the changes so far have taken it.
+            around = np.maximum(start.depths, end.depths) > 0
+            changed = np.cumsum([step.change[around].sum() for step in steps])
+            for step, share, from_start, from_end in zip(
+                steps[:-1], changed / max(changed[-1], 1), onward[1:], back, strict=False
+            ):
+                mask = start.mask if share < _SLIGHT_SHARE else end.mask
+                if _SLIGHT_SHARE <= share <= 1 - _SLIGHT_SHARE:
+                    mask = self._mask(from_start + np.float32(share) * (from_end - from_start))
+                self.tracks[number].put(step.frame.number, step.end, mask)
         if surprises:
             followers = [self.followers[number] for number in surprises]
             answers = self._found(steps[middle].frame, followers, list(surprises.values()), remembers=False)

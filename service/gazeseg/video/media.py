@@ -123,7 +123,7 @@ def read_video(source: Source, name: str, progress: Progress, most_frames: int |
     moments, settings, entry_points = [], [], {}
     shots, latest, most_frames = Shots(), None, most_frames or MOST_FRAMES
     with opened(source, name) as (container, stream):
-        context = stream.codec_context
+        context = stream.cctx
         if context.width * context.height > MOST_PIXELS:
             raise TooLarge(f"{name}: {context.width}×{context.height} is over the limit of 8192×4320")
         expected = stream.frames or round((container.duration or 0) / av.time_base * (stream.average_rate or 0))

@@ -28,7 +28,7 @@ def review_video(video: Video, tracked: TrackedScene, progress: Progress, gaze_a
     frames, latest_ms = video.frames(range(len(video))), -1
     with av.open(file, "w", "mp4") as container:
         stream = container.add_stream("libx264", options={"preset": "superfast", "crf": "24"}, time_base=_TICK)
-        stream.width, stream.height = width, height
+        stream.cctx.width, stream.cctx.height = width, height
         for stretch in tracked.stretches():
             for number in range(stretch.first, stretch.end):
                 frame = next(frames)
