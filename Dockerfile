@@ -20,13 +20,13 @@ FROM base AS gpu
 RUN pip install "/src[gpu,video]"
 ENV GAZESEG_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001
-ARG MODELS="gaze cfps irisnet namer face-finder"
+ARG MODELS="gaze cfps irisnet namer face-finder tracker"
 RUN for model in $MODELS; do gazeseg prepare --model "$model" --precision fp16 || exit; done && rm -rf "$HF_HOME"
 
 FROM base AS cpu
 # hadolint ignore=DL3013
 RUN pip install "/src[cpu,video]"
 USER 10001
-ARG MODELS="gaze cfps irisnet namer face-finder"
+ARG MODELS="gaze cfps irisnet namer face-finder tracker"
 # Which of the two a processor needs is known only where the image runs.
 RUN for model in $MODELS; do gazeseg prepare --model "$model" --precision int8 int7 || exit; done && rm -rf "$HF_HOME"
