@@ -111,6 +111,12 @@ def test_cuts_are_found_and_a_flash_or_a_pan_is_none(tmp_path):
     assert video.moments == [0, 2, 3, 4, 5, 7]
 
 
+def test_a_fast_scroll_is_no_cut(tmp_path):
+    page = np.concatenate([clips.backdrop(number) for number in range(3)])
+    frames = [page[top : top + 240] for top in (0, 110, 220, 330, 220, 110, 0)]
+    assert not clips.read(clips.write(tmp_path / "clip.mp4", frames, crf=12)).settings.any()
+
+
 SHAPES = [Mask(3, 2), *(Mask.from_array(np.arange(6).reshape(2, 3) % step == 0) for step in (2, 3))]
 PUTS = st.lists(st.tuples(st.integers(0, 11), st.integers(1, 5), st.sampled_from(SHAPES)), max_size=8)
 

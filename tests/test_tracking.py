@@ -9,6 +9,7 @@ import zipfile
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 import clips
 from gazeseg.errors import InvalidRequest
@@ -101,6 +102,7 @@ def test_an_interrupted_run_goes_on_and_ends_the_same(segmenter, rolling, tmp_pa
         ({"mask": np.ones((24, 32), bool)}, "is 32×24, but the video is 320×240"),
         ({"mask": np.zeros((240, 320), bool)}, "is empty"),
         ({"mask": np.arange(240 * 320).reshape(240, 320) % 256}, "hard edges"),
+        ({"mask": ndimage.uniform_filter(clips.disc(60, 170) * 255, 3)}, "hard edges"),
         ({}, "either clicks"),
     ],
 )

@@ -67,10 +67,10 @@ def test_time_visible_and_the_measures_from_it(study):
     options = {"window": {"late": (1500, "")}, "bin_ms": 1000, "categories": {"ball": "thing", "sign": "thing"}}
     results = study(recording, **options)
     columns = "visible_ms", "dwell_ms", "visible_dwell_share", "appeared_ms", "time_from_appearance_ms"
-    assert cells(results, "metrics", *columns) == [(2000, 400, 0.2, 0, 1000), (800, 600, 0.625, 400, 200)]
+    assert cells(results, "metrics", *columns) == [(2000, 400, 0.2, 0, 1000), (800, 500, 0.625, 400, 200)]
     assert cells(results, "windows", *columns, aoi="sign") == [(400, 300, 0.75, 1600, 100)]
     assert cells(results, "timecourse", "visible_ms", "visible_dwell_share", aoi="sign") == [(400, 0.5), (400, 0.75)]
-    assert cells(results, "categories", *columns) == [(2000, 1000, 0.45, 0, 600)]
+    assert cells(results, "categories", *columns) == [(2000, 900, 0.45, 0, 600)]
     assert cells(results, "summary", "area_px", "mean_visible_ms") == [(10_000, 2000), (5000, 800)]
 
 
@@ -89,6 +89,13 @@ def test_a_look_over_a_cut_is_two(study):
     frames = [clips.backdrop()] * 25 + [clips.backdrop(1)] * 25
     results = study(looks((700, 500, ON_LEFT)), frames=frames)
     assert cells(results, "fixations", "start_ms", "duration_ms", "aoi") == [(700, 300, "ball"), (1000, 200, None)]
+
+
+def test_a_look_is_divided_where_its_aoi_comes_or_goes(study):
+    results = study(looks((100, 1400, "160,25")))
+    assert cells(results, "fixations", "start_ms", "duration_ms", "aoi") == [
+        (100, 300, None), (400, 400, "sign"), (800, 700, None),
+    ]  # fmt: skip
 
 
 def asc(first_number=1, corner="240 180"):
@@ -154,6 +161,25 @@ def test_aois_are_ended_merged_and_drawn(study):
     for edits, words in (({"drop": ["@50,150"]}, "needs its frame"), ({"frames": {50: {"end": [1]}}}, "no frame 50")):
         with pytest.raises(InvalidRequest, match=words):
             study(recording, edits=edits)
+
+
+def test_a_shape_is_a_part_only_if_it_always_is_and_leaves_no_hole(study):
+    recording, tracks = looks((0, 300, ON_LEFT)), TRACKS | {"post": [(0, 50, box(120, 180, 80, 60))]}
+    shapes = {"knob": (140, 200, 20, 20), "top": (105, 0, 110, 60), "spot": (30, 130, 40, 40)}
+    results = study(recording, tracks, edits={"add": [{"box": each, "name": name} for name, each in shapes.items()]})
+    assert set(cells(results, "summary", "aoi", "part")) == {
+        ("ball", None), ("post", None), ("post", "knob"), ("top", None), ("top", "sign"), ("spot", None),
+    }  # fmt: skip
+    assert any("ball lose pixels" in note for note in results.notes)
+    assert next(each for each in results.coco()["annotations"] if each["name"] == "ball")["track"][0][2] == LEFT.counts
+
+
+def test_a_new_aoi_takes_the_place_of_one_that_ends_or_is_dropped(study):
+    recording, new = looks((0, 300, ON_LEFT)), {"add": [{"box": RIGHT.bbox, "name": "next"}]}
+    assert spans(study(recording, edits={"frames": {30: new | {"end": ["ball"]}}}))["next"] == [[30, 50]]
+    assert set(spans(study(recording, edits={"drop": ["ball"], "frames": {30: new}}))) == {"sign", "next"}
+    with pytest.raises(InvalidRequest, match="out of all frames"):
+        study(recording, edits={"frames": {30: {"drop": ["ball"]}}})
 
 
 def test_the_flags_say_in_which_frame(study, tmp_path):

@@ -34,6 +34,12 @@ def check_folder(folder: Path, overwrite: bool, inputs: Sequence[Path], names: I
             raise InvalidRequest(f"{path} exists: write to another folder, or pass `overwrite`")
 
 
+def check_tracking_folder(folder: Path, overwrite: bool) -> None:
+    if (folder / REPORT).exists():
+        raise InvalidRequest(f"{folder} holds a study's results, which would be lost: write to another folder")
+    check_folder(folder, overwrite, [], [AOIS])
+
+
 def with_record(files: Iterable[tuple[str, bytes]], model: str, options: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
     """And last, the record of how they were made."""
     names = []

@@ -52,7 +52,12 @@ def with_run_lengths(prompt: Mapping[str, Any]) -> list[dict[str, Any]]:
     if labels.ndim != 2 or labels.dtype.kind not in "biu" or labels.min(initial=0) < 0:
         raise InvalidRequest("mask: should be (height, width), of booleans or of objects' numbers")
     values = np.unique(labels[labels > 0])
-    if not 0 < len(values) <= MOST_OBJECTS:
+    # A soft edge is many values, each in a line one pixel wide.
+    is_solid = (
+        (labels[1:, 1:] == labels[:-1, 1:]) & (labels[1:, 1:] == labels[1:, :-1]) & (labels[1:, 1:] == labels[:-1, :-1])
+    )
+    is_soft = len(values) > 2 and np.isin(values, labels[1:, 1:][is_solid]).mean() < 0.5
+    if is_soft or not 0 < len(values) <= MOST_OBJECTS:
         problem = "is empty" if not len(values) else f"has {len(values)} values: save it with hard edges, as a PNG"
         raise InvalidRequest(f"mask: the one for frame {prompt.get('frame', 0)} {problem}")
     has_numbers = labels.dtype != bool and not (len(values) == 1 and values[0] in _WHITE)

@@ -67,7 +67,7 @@ def add_edits(options: argparse.Namespace, study: dict[str, Any]) -> None:
             edits[kind].append({"aoi": match[1], **clicks_in(f"--{kind}", match[2])})
     for edits, value in map(edits_for, options.end):
         if "end" not in edits:
-            raise InvalidRequest(f"--end: say in which frame, as in @40:{value}")
+            raise InvalidRequest(f"--end: give the number of a frame first, as in @40:{value}")
         edits["end"] += _REFERENCE.findall(value)
     for edits, value in map(edits_for, options.split):
         edits["split"].append(_points("--split", value))

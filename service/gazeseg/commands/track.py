@@ -11,7 +11,7 @@ from gazeseg.commands.edit_flags import clicks_in
 from gazeseg.commands.flag_names import naming_flags
 from gazeseg.commands.shell import add_detail_flag, add_model_flags
 from gazeseg.errors import InvalidRequest
-from gazeseg.folder import AOIS, UNFINISHED, check_folder
+from gazeseg.folder import UNFINISHED, check_tracking_folder
 from gazeseg.names import counted
 from gazeseg.progress import progress_bars
 from gazeseg.segmenter import Segmenter
@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> None:
     if not options.objects:
         raise InvalidRequest("say what to follow, with --click FRAME:X,Y or --mask FRAME:FILE")
     objects = [_prompt(flag, text) for flag, text in options.objects]
-    check_folder(options.out, options.overwrite, [], [AOIS])
+    check_tracking_folder(options.out, options.overwrite)
     with Segmenter(model=options.model, device=options.device) as segmenter:
         tracking = segmenter.track(
             options.video, objects, detail=options.detail, progress=True, checkpoints=options.out / UNFINISHED

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gazeseg.core.objects import SceneObject
-from gazeseg.core.scene import Scene
+from gazeseg.core.scene import Scene, whole_of
 from gazeseg.gaze.frames import Size
 from gazeseg.masks.mask import Mask
 from gazeseg.masks.track import Span, Track
@@ -61,13 +61,29 @@ class TrackedScene:
             shapes |= {number: self.tracks[number].mask_of(span) for number, span in beginning.pop(first, ())}
             yield Stretch(first, end, self._scene(shapes))
 
-    def settled(self) -> TrackedScene:
-        """Without overlaps, and without the objects that are then in no frame. Each one's mask is its largest."""
+    def settled(self, keeps_shapes: bool = False) -> TrackedScene:
+        """Without overlaps, and without the objects that are then in no frame. Each one's mask is its largest.
+
+        If it `keeps_shapes`, the tracks still overlap, and only each frame's scene does not.
+        """
         result = TrackedScene(self.size, self.frames)
         for stretch in self.stretches():
             result.record(stretch)
         result.objects = {number: result.objects[number] for number in self.objects if number in result.objects}
+        if keeps_shapes:
+            result.tracks = {number: self.tracks[number] for number in result.objects}
         return result
+
+    def always_holds(self, whole: int, part: int) -> bool:
+        """The rule for parts, in every frame that has the part."""
+        outer, inner = self.tracks[whole], self.tracks[part]
+        for span in inner.spans:
+            around, shape = outer.within(span.first, span.end), inner.mask_of(span)
+            if sum(each.end - each.first for each in around) < span.end - span.first:
+                return False
+            if not all(whole_of(shape, [SceneObject(whole, outer.mask_of(each))]) for each in around):
+                return False
+        return bool(inner.spans)
 
     def record(self, stretch: Stretch) -> None:
         for each in stretch.scene.visible:
@@ -78,7 +94,7 @@ class TrackedScene:
     def _scene(self, shapes: dict[int, Mask]) -> Scene:
         numbers = set(shapes)
         for number in shapes:
-            while (number := self.objects[number].parent or 0) and number not in numbers:
+            while (number := self.objects[number].parent or 0) in self.objects and number not in numbers:
                 numbers.add(number)
         absent = Mask(*self.size)
         return Scene(

@@ -42,7 +42,8 @@ class Entries:
             )
             if entry.has_edits and len(images) != 1:
                 problem = f"{name} could be {' or '.join(images)}" if images else f"no trial shows {name}"
-                raise InvalidRequest(f"per_stimulus: {problem}, for which there are edits")
+                hint = f". If that is a frame of a video, write @{name}" if name.isdecimal() else ""
+                raise InvalidRequest(f"per_stimulus: {problem}, for which there are edits{hint}")
             if images:
                 sources[images[0]].append(entry)
             else:

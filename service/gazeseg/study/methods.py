@@ -120,7 +120,7 @@ def _aois(analysed: Sequence[Analysed], scanpaths: Sequence[Scanpath], options: 
     if any(each.film for each in analysed):
         yield (
             "On video, that rule was applied to the gaze in each frame, and a fixation went to the AOI that it was on "
-            "for longest. One that lasted over a cut was divided there."
+            "for longest. One was divided at a cut, and where the AOI under it came or went."
         )
     if any(aoi.parent for each in analysed for aoi in each.aois):
         yield "A fixation on a part of an AOI counted for both."

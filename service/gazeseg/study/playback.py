@@ -49,17 +49,11 @@ class Playback(NamedTuple):
         """A look ends with the video, and one that goes on over a cut becomes two."""
         looks = looks[looks["start_ms"] < self.end_ms]
         looks["duration_ms"] = np.minimum(looks["duration_ms"], self.end_ms - looks["start_ms"])
-        for cut_ms in self.starts_ms[np.flatnonzero(np.diff(settings[self.frames])) + 1]:
-            is_cut = np.minimum(cut_ms - looks["start_ms"], ends_of(looks) - cut_ms) >= _SHORTEST_LOOK_MS
-            for at in np.flatnonzero(is_cut)[::-1]:
-                looks = np.insert(looks, at, looks[at])
-                looks["duration_ms"][at] = cut_ms - looks["start_ms"][at]
-                looks["duration_ms"][at + 1] -= looks["duration_ms"][at]
-                looks["start_ms"][at + 1] = cut_ms
-        return looks
+        cuts_ms = self.starts_ms[[0, *np.flatnonzero(np.diff(settings[self.frames])) + 1]]
+        return divided(looks, cuts_ms)
 
     def glances(self, looks: Rows, samples: Rows | None) -> Rows:
-        """Each look's share of each frame: the `look`'s place, the `frame`, `x`, `y` and `duration_ms`.
+        """Each look's share of each frame: the `look`'s place, the `frame`, `x`, `y`, `start_ms` and `duration_ms`.
 
         A look that follows a moving thing is where its samples were at the time, and not at their mean.
         """
@@ -82,7 +76,26 @@ class Playback(NamedTuple):
             has = own_first <= own_last
             middle = ((since + until) / 2)[has].clip(times[own_first[has]], times[own_last[has]])
             points[has] = np.column_stack([np.interp(middle, times, samples[axis]) for axis in "xy"])
-        return rows_of(look=look, frame=self.frames[shown], x=points[:, 0], y=points[:, 1], duration_ms=until - since)
+        return rows_of(
+            look=look,
+            frame=self.frames[shown],
+            x=points[:, 0],
+            y=points[:, 1],
+            start_ms=since,
+            duration_ms=until - since,
+        )
+
+
+def divided(looks: Rows, times_ms: Iterable[float]) -> Rows:
+    """A look that goes on over one of those times becomes two."""
+    for time_ms in times_ms:
+        is_cut = np.minimum(time_ms - looks["start_ms"], ends_of(looks) - time_ms) >= _SHORTEST_LOOK_MS
+        for at in np.flatnonzero(is_cut)[::-1]:
+            looks = np.insert(looks, at, looks[at])
+            looks["duration_ms"][at] = time_ms - looks["start_ms"][at]
+            looks["duration_ms"][at + 1] -= looks["duration_ms"][at]
+            looks["start_ms"][at + 1] = time_ms
+    return looks
 
 
 # A picture is one endless frame.

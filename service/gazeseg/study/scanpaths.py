@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from gazeseg.request import parse
 from gazeseg.study.accounts import USED, Accounts
 from gazeseg.study.options import StimulusOptions, StudyOptions
 from gazeseg.study.placing import Placement, placement_of
-from gazeseg.study.playback import STILL, Playback
+from gazeseg.study.playback import STILL, Playback, divided
 
 if TYPE_CHECKING:
     from gazeseg.video.media import Video
@@ -57,6 +57,13 @@ class Scanpath:
         self.drift = drift
         points, self.scale = drift.take_off(self.points, self.scale)
         self._place(points)
+
+    def divide(self, times_ms: Iterable[float]) -> None:
+        """On a video: each fixation that goes on over one of those times becomes two."""
+        self.fixations = divided(self.fixations, times_ms)
+        self.in_window = np.ones(len(self.fixations), bool)
+        self.glances["look"] = np.searchsorted(self.fixations["start_ms"], self.glances["start_ms"], "right") - 1
+        self._place(points_of(self.fixations) - (self.drift.in_pixels(self.scale) if self.drift else 0))
 
     def allowance_px(self, margin_deg: float) -> float:
         """A margin is a part of the allowance for the tracker's error, and not on top of it."""
@@ -172,8 +179,9 @@ def _playback_of(trial: Trial, video: Video, placement: Placement, notes: list[s
         end_ms = span_of(trial.gaze)[1]
     if playback.end_ms + _SPARE_MS < end_ms - showing.onset_ms < math.inf:
         notes.append(
-            f"{trial.file}: trial {trial.name} goes on for {(end_ms - showing.onset_ms) / 1000:.1f} s, but "
-            f"{video.name} ends at {playback.end_ms / 1000:.1f} s. Later gaze is left out. If the video stalled or "
+            f"{trial.file}: {trial.participant}'s trial {trial.name} "
+            f"goes on for {(end_ms - showing.onset_ms) / 1000:.1f} s, but {video.name} "
+            f"ends at {playback.end_ms / 1000:.1f} s. Later gaze is left out. If the video stalled or "
             "began late, gaze meets the wrong frames"
         )
     return playback

@@ -1,5 +1,6 @@
 """Takes objects through a whole video: forwards from where each starts, and then backwards from there."""
 
+import logging
 import math
 from bisect import bisect_left
 from collections import defaultdict
@@ -16,6 +17,8 @@ from gazeseg.video.decoding import Frame
 from gazeseg.video.following import Sweep
 from gazeseg.video.media import Video
 from gazeseg.video.tracker import Tracker
+
+logger = logging.getLogger(__name__)
 
 # Gives the objects that start in a sweep's latest frame.
 Starter = Callable[[Sweep], dict[int, Mask]]
@@ -50,6 +53,8 @@ class Passes:
             work = [*work, f"{video.digest} {self.tracker.bundle.version} {backwards}".encode()]
         checkpoints = Checkpoints(self.checkpoint_folder, video.size, work)
         state = checkpoints.load()
+        if state.starts:
+            logger.info("%s: going on from where an earlier run stopped", video.name)
         numbers = sorted({*video.moments, *stops})
         ends = dict(zip(numbers, [*numbers[1:], len(video)], strict=True))
         if not state.is_backwards:

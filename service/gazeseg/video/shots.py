@@ -16,6 +16,7 @@ _THUMBNAIL_SIZE = (96, 64)
 _CUT_ABOVE, _SAME_SETTING_BELOW = 0.6, 0.4
 # On a plain ground, a thing that appears is most of the detail, and still no cut.
 _LEAST_DETAIL = 0.4
+_SCROLLED_ABOVE = 0.7  # a correlation
 _FADED_SHARE = 0.05
 _SETTINGS_KEPT = 24
 
@@ -37,6 +38,16 @@ class _Thumbnail(NamedTuple):
         """0 for one picture, and about 1 for two that have nothing to do with each other."""
         return float(np.square(self.detail - other.detail).mean()) / max(self.richness + other.richness, _LEAST_DETAIL)
 
+    def is_scrolled(self, other: _Thumbnail) -> bool:
+        """A page can move further in one frame than flow reaches. One half of it is then somewhere in the other."""
+        rows, columns = (side // 2 for side in self.detail.shape)
+        halves = self.detail[:rows], self.detail[rows:], self.detail[:, :columns], self.detail[:, columns:]
+        return any(
+            cv2.matchTemplate(other.detail, half, cv2.TM_CCORR_NORMED).max() > _SCROLLED_ABOVE
+            for half in halves
+            if np.square(half).mean() > _LEAST_DETAIL / 2
+        )
+
 
 @dataclass
 class _Setting:
@@ -44,6 +55,9 @@ class _Setting:
     first: _Thumbnail
     latest: _Thumbnail
     richest: float = 0
+
+    def has_faded_to(self, thumbnail: _Thumbnail) -> bool:
+        return self.richest > _LEAST_DETAIL and thumbnail.richness < _FADED_SHARE * self.richest
 
 
 @dataclass
@@ -64,16 +78,20 @@ class Shots:
         return setting.number
 
     def _is_cut(self, thumbnail: _Thumbnail, setting: _Setting) -> bool:
-        if setting.richest > _LEAST_DETAIL and thumbnail.richness < _FADED_SHARE * setting.richest:
+        if setting.has_faded_to(thumbnail):
             return True
         previous = setting.latest
-        return thumbnail.unlikeness(previous) > _CUT_ABOVE and self._unexplained(thumbnail, previous) > _CUT_ABOVE
+        return (
+            thumbnail.unlikeness(previous) > _CUT_ABOVE
+            and self._unexplained(thumbnail, previous) > _CUT_ABOVE
+            and not thumbnail.is_scrolled(previous)
+        )
 
     def _begin_shot(self, thumbnail: _Thumbnail) -> None:
-        """The setting that has just ended is not a candidate."""
         earlier = [
             (min(self._unexplained(thumbnail, setting.first), self._unexplained(thumbnail, setting.latest)), place)
-            for place, setting in enumerate(list(self._settings)[:-1])
+            for place, setting in enumerate(self._settings)
+            if not setting.has_faded_to(thumbnail)
         ]
         unexplained, place = min(earlier, default=(1, 0))
         if unexplained < _SAME_SETTING_BELOW:

@@ -17,7 +17,7 @@ from gazeseg.core.track_file import add_tracks, label_frames
 from gazeseg.core.tracked import TrackedScene
 from gazeseg.engine import Engine
 from gazeseg.errors import InvalidRequest, TooLarge
-from gazeseg.folder import AOIS, check_folder, replace_results, with_record
+from gazeseg.folder import AOIS, check_tracking_folder, replace_results, with_record
 from gazeseg.gaze.frames import Frame, lie_on
 from gazeseg.gaze.viewing import Viewing, visual_scale
 from gazeseg.masks.formats import decode_rle
@@ -83,7 +83,7 @@ class Tracking:
     ) -> Path | None:
         """Gives the new path of an earlier AOI file that differs."""
         sources = {self.video.name: self.video.source} if isinstance(self.video.source, Path) else {}
-        check_folder(Path(folder), overwrite, [], [AOIS])
+        check_tracking_folder(Path(folder), overwrite)
         files = with_record(self._files(review, progress), self.model, {})
         return replace_results(Path(folder), files, sources, list(sources.values()), overwrite)
 

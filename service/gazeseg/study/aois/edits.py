@@ -48,7 +48,9 @@ def edit_aois(before: Scene, last_number: int, edits: SceneEdits, view: View, to
         editor.merge(group)
     for aoi in editor.each_of(edits.drop, "drop"):
         editor.drop(aoi)
-    done.ended = {aoi.id for aoi in editor.each_of(to_end, "end")}
+    for aoi in editor.each_of(to_end, "end"):
+        done.ended.add(aoi.id)
+        aoi.shape = Mask(*view.image.size)  # so that a new AOI can take its place
     # All are found before any is renamed, so that two names can be swapped.
     names = [(editor.find(reference, "name"), name) for reference, name in edits.name.items()]
     for aoi, name in names:
@@ -266,7 +268,7 @@ class _Editor:
         holders = [aoi for aoi in self._aois.values() if aoi.shape.holds(point)]
         if not holders:
             raise InvalidRequest(f"{edit}: there is no AOI at {words_for(point)}")
-        return min(holders, key=lambda aoi: (edit == "drop" and aoi.id in self._added, aoi.shape.area))
+        return min(holders, key=lambda aoi: (edit in ("drop", "end") and aoi.id in self._added, aoi.shape.area))
 
     def _check_on_image(self, points: Iterable[Point], edit: str) -> None:
         width, height = self._view.image.size

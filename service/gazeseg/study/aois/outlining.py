@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from gazeseg.video.media import Video
 
 # An AOI that gives up less than this share to its neighbours has only had its edge trimmed.
-_NOTABLE_LOSS = 0.02
+NOTABLE_LOSS = 0.02
 
 
 @dataclass
@@ -152,7 +152,7 @@ def _notes_on_lost_pixels(scene: Scene) -> Iterator[str]:
     losses = []
     for aoi in scene.visible:
         area = (aoi.shape & scene.objects[aoi.parent].mask if aoi.parent else aoi.shape).area
-        if aoi.area < (1 - _NOTABLE_LOSS) * area:
+        if aoi.area < (1 - NOTABLE_LOSS) * area:
             losses.append(f"{aoi.part_kind or 'AOI'} {aoi.title} keeps {aoi.area:,} of its {area:,} pixels")
     if losses:
         winner = "the smaller or earlier AOI"

@@ -1,9 +1,12 @@
 """The user's changes to a video's AOIs. Each is made on one frame as on a picture, and then carried through time."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from gazeseg.core.objects import SceneObject
 from gazeseg.core.tracked import TrackedScene
 from gazeseg.errors import InvalidRequest
+from gazeseg.masks.mask import Mask
 from gazeseg.masks.track import Span, Track
 from gazeseg.study.aois.edits import Edited, edit_aois
 from gazeseg.study.options import Edits, FrameEdits, SceneEdits
@@ -33,16 +36,24 @@ class TrackEditor:
             self.passes.video.check_frame(frame, "edits")
         for frame, own in sorted(edits.frames.items()):
             try:
-                self._edit_at(frame, own)
+                if named := [each for each in own.drop if not each.strip().startswith("@")]:
+                    raise InvalidRequest(
+                        f"drop: that would take {named[0]} out of all frames. Use `end`, or give no frame"
+                    )
+                self._edit_at(frame, own, edits.drop)
             except InvalidRequest as error:
                 raise InvalidRequest(f"{error} (in frame {frame})") from None
         self._edit_at(_NO_FRAME, edits)
 
-    def _edit_at(self, frame: int, edits: SceneEdits) -> None:
-        tracked, first = self.tracked, max(frame, 0)
+    def _edit_at(self, frame: int, edits: SceneEdits, dropped_later: Collection[str] = ()) -> None:
+        tracked, first, scene = self.tracked, max(frame, 0), self.tracked.scene_at(frame)
+        parents = {each.id: each.parent for each in tracked.objects.values()}
+        for each in scene.objects.values():
+            if {str(each.id), each.title.casefold()} & {reference.strip().casefold() for reference in dropped_later}:
+                each.shape = each.mask = Mask(*tracked.size)  # so that a new AOI can take its place
         with self.views.of(self.passes.video.frame(first)) as view:
             to_end = edits.end if isinstance(edits, FrameEdits) else []
-            edited = edit_aois(tracked.scene_at(frame), self.last_number, edits, view, to_end)
+            edited = edit_aois(scene, self.last_number, edits, view, to_end)
         self.last_number = edited.last_number
         self.by_number |= edited.by_number
         self.categorised |= edited.categorised
@@ -54,6 +65,22 @@ class TrackEditor:
         tracked.tracks = {number: tracked.tracks[number] for number in tracked.objects}
         for number in edited.ended & tracked.tracks.keys():
             tracked.tracks[number].put_span(Span(first, tracked.frames, ""))
+        for number in sorted(edited.drawn.keys() & tracked.objects.keys()):
+            self._nest(tracked.objects[number], parents)
+
+    def _nest(self, drawn: SceneObject, parents: dict[int, int | None]) -> None:
+        """A shape is a part, or has parts, only where that holds throughout. `parents` are from before the edit."""
+        tracked = self.tracked
+        for each in tracked.objects.values():
+            if each.parent == drawn.id:
+                each.parent = parents.get(each.id) if parents.get(each.id) in tracked.objects else None
+        holders = [each for each in tracked.objects.values() if tracked.always_holds(each.id, drawn.id)]
+        drawn.parent = next(
+            (each.id for each in holders if not any(other.parent == each.id for other in holders)), None
+        )
+        for each in tracked.objects.values():
+            if each.parent == drawn.parent and tracked.always_holds(drawn.id, each.id):
+                each.parent = drawn.id
 
     def _carry_outlines(self, edited: Edited, frame: int) -> None:
         tracked, objects = self.tracked, edited.scene.objects

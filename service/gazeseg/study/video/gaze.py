@@ -1,6 +1,7 @@
 """Everyone's gaze on one video, frame by frame, and the AOI of each look."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from gazeseg.core.scene import Scene
 from gazeseg.gaze.frames import lie_on
+from gazeseg.masks.track import Track
 from gazeseg.recordings.rows import points_of
 from gazeseg.study.scanpaths import Scanpath
 
@@ -16,7 +18,12 @@ class PooledGaze:
     """A row is one look in one frame. Rows are in the order of the frames, and looks are numbered over all trials."""
 
     def __init__(self, scanpaths: Sequence[Scanpath], margin_deg: float) -> None:
-        self._scanpaths = scanpaths
+        self._scanpaths, self._margin_deg = scanpaths, margin_deg
+        self._pool()
+        self.wholes, self._parts = np.zeros((2, len(self.looks)), np.int64)
+
+    def _pool(self) -> None:
+        scanpaths, margin_deg = self._scanpaths, self._margin_deg
         self._ends = np.cumsum([len(each.fixations) for each in scanpaths])
         people = {name: number for number, name in enumerate({each.trial.participant: 0 for each in scanpaths})}
         parts = []
@@ -26,6 +33,7 @@ class PooledGaze:
             columns = {
                 "look": glances["look"].astype(np.int64) + end - len(each.fixations),
                 "frame": glances["frame"].astype(np.int64),
+                "start_ms": glances["start_ms"],
                 "duration_ms": glances["duration_ms"],
                 "x": points[:, 0],
                 "y": points[:, 1],
@@ -36,7 +44,7 @@ class PooledGaze:
         self.looks, self.frames, self.viewers = (rows[name].to_numpy() for name in ("look", "frame", "viewer"))
         self.points = rows.select("x", "y").to_numpy(order="c")
         self.reach_px, self._durations_ms = rows["reach"].to_numpy(), rows["duration_ms"].to_numpy()
-        self.wholes, self._parts = np.zeros((2, len(rows)), np.int64)
+        self._starts_ms = rows["start_ms"].to_numpy()
 
     def within(self, first: int, end: int) -> slice:
         """The rows of those frames."""
@@ -54,6 +62,20 @@ class PooledGaze:
         rows = self.within(first, end)
         self.wholes[rows] = scene.assign(self.points[rows], self.reach_px[rows])
         self._parts[rows] = scene.assign_parts(self.points[rows], self.reach_px[rows], self.wholes[rows])
+
+    def divide_at_changes(self, tracks: Mapping[int, Track]) -> None:
+        """A look becomes two where the AOI under it comes or goes, so that none is on an AOI that is not there."""
+        order = np.lexsort((self._starts_ms, self.looks))
+        earlier, later = order[:-1], order[1:]
+        changes = (self.looks[earlier] == self.looks[later]) & (self.wholes[earlier] != self.wholes[later])
+        times_ms = defaultdict(list)
+        for one, other in zip(earlier[changes], later[changes], strict=True):
+            pairs = (self.wholes[one], self.frames[other]), (self.wholes[other], self.frames[one])
+            if any(aoi and not tracks[aoi].span_at(frame) for aoi, frame in pairs):
+                times_ms[int(np.searchsorted(self._ends, self.looks[one], "right"))].append(self._starts_ms[other])
+        for trial, own in times_ms.items():
+            self._scanpaths[trial].divide(own)
+        self._pool()
 
     def conclude(self) -> NDArray[np.int64]:
         """Gives each look the AOI that it was on for longest, which may be none, and likewise a part of that one."""

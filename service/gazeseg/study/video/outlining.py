@@ -12,7 +12,7 @@ from gazeseg.names import listed
 from gazeseg.study.aois.describing import label_aois
 from gazeseg.study.aois.edits import check_titles
 from gazeseg.study.aois.given import GivenAois, Origin
-from gazeseg.study.aois.outlining import Analysed, Describers, Film, as_measured, in_order
+from gazeseg.study.aois.outlining import NOTABLE_LOSS, Analysed, Describers, Film, as_measured, in_order
 from gazeseg.study.options import Edits
 from gazeseg.study.scanpaths import Scanpath
 from gazeseg.study.stimuli import Stimulus
@@ -47,12 +47,14 @@ def outline_video(
         add_faces(tracked, video, views, finder, first_id, not is_given, passes.progress)
         origin = origin._replace(face_finder=finder.title)
     last_number = max([origin.last_number, *tracked.objects])
-    before = outlines = _settled(tracked, own_notes if is_given else [])
+    # The model's outlines lose their overlaps for good. The user's keep them, so that no later edit finds a hole.
+    before = tracked.settled(keeps_shapes=is_given)
     editor = TrackEditor(before.copy(), last_number, passes, views)
+    outlines = before
     try:
         if edits.has_edits:
             editor.edit(edits)
-            outlines = _settled(editor.tracked, own_notes)
+            tracked, outlines = editor.tracked, editor.tracked.settled(keeps_shapes=True)
         check_titles(list(outlines.objects.values()))
     except InvalidRequest as error:
         raise InvalidRequest(f"{stimulus.name}: {error}") from None
@@ -61,21 +63,32 @@ def outline_video(
     by_number = set() if is_given else editor.by_number
     if by_number:
         own_notes.append("numbers can change with the settings or the data, so pass `aois` with your edits")
+    gone = [each.title for each in tracked.objects.values() if each.id not in outlines.objects]
+    if gone and (is_given or edits.has_edits):
+        own_notes.append(f"AOI {listed(gone, 10)} has no pixel of its own in any frame, and is left out")
     if not outlines.objects:
         own_notes.append("it has no AOIs")
-    notes += [f"{stimulus.name}: {note}" for note in own_notes]
 
     gaze, measured = PooledGaze(scanpaths, margin_deg), TrackedScene(video.size, len(video))
     pixel_ms, visible_ms = Counter[int](), Counter[int]()
+    covered, drawn = Counter[int](), Counter[int]()
     for stretch in outlines.stretches():
         scene = as_measured(stretch.scene, margin_deg * views.scale.pixels_per_degree, describers.adds_bodies)
+        covered.update({each.id: each.shape.area - each.area for each in stretch.scene.parts_of(None)})
+        drawn.update({each.id: each.shape.area for each in stretch.scene.parts_of(None)})
         gaze.assign(scene, stretch.first, stretch.end)
         measured.record(stretch._replace(scene=scene))
         lasts_ms = round(1000 * (video.times_ms[stretch.end] - video.times_ms[stretch.first])) + 1
         pixel_ms.update({each.id: each.area * lasts_ms for each in scene.visible})
         visible_ms.update({each.id: lasts_ms for each in scene.visible})
         passes.progress("measuring", stretch.end, len(video))
+    gaze.divide_at_changes(measured.tracks)
     gaze.conclude()
+    if losers := [outlines.objects[each].title for each in drawn if covered[each] > NOTABLE_LOSS * drawn[each]]:
+        own_notes.append(
+            f"an overlap goes to the smaller AOI, so {listed(losers, 10)} lose pixels, and the looks on those"
+        )
+    notes += [f"{stimulus.name}: {note}" for note in own_notes]
     film = Film(
         video,
         outlines,
@@ -95,13 +108,6 @@ def outline_video(
         by_number,
         film,
     )
-
-
-def _settled(tracked: TrackedScene, notes: list[str]) -> TrackedScene:
-    settled = tracked.settled()
-    if gone := [each.title for each in tracked.objects.values() if each.id not in settled.objects]:
-        notes.append(f"AOI {listed(gone, 10)} has no pixel of its own in any frame, and is left out")
-    return settled
 
 
 def _label(
