@@ -30,7 +30,7 @@ KINDS = [
 @pytest.mark.parametrize(("suffix", "codec"), KINDS)
 def test_any_frame_comes_in_any_order_at_its_time(tmp_path, monkeypatch, suffix, codec):
     monkeypatch.setattr(media, "_HELD_BYTES", 200_000)
-    video = clips.read(clips.write(tmp_path / f"clip.{suffix}", clips.numbered(75), codec=codec, g=12, qmin=2, qmax=4))
+    video = clips.read(clips.write(tmp_path / f"clip.{suffix}", clips.numbered(75), codec=codec, g=12, b="2M"))
     assert video.size == (96, 64)
     assert video.times_ms == pytest.approx(np.arange(76) * 40)
     for wanted in (range(75), range(74, -1, -1), [1, 50, 74], [61], [70, 13, 12, 0]):

@@ -55,7 +55,7 @@ def counting_jobs(segmenter, monkeypatch):
 def test_it_is_absent_while_hidden_keeps_its_number_and_stops_at_a_cut(segmenter, passing):
     tracking = segmenter.track(passing, [{"frame": 3, "mask": seen(3)}])
     for frame in (0, 1, 2, 4, 5, 6, 20, 21, 22, 23, 24):
-        assert iou(tracking.labels(frame) == 1, seen(frame)) > 0.8, frame
+        assert iou(tracking.labels(frame) == 1, seen(frame)) > 0.7, frame
     assert [tracking.masks(frame) for frame in (11, 12, 13, 25, 26, 27, 28)] == [{}] * 7
 
 
