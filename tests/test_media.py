@@ -111,6 +111,14 @@ def test_cuts_are_found_and_a_flash_or_a_pan_is_none(tmp_path):
     assert video.moments == [0, 2, 3, 4, 5, 7]
 
 
+def test_action_that_builds_up_is_no_cut(tmp_path):
+    random, frames = np.random.default_rng(0), [clips.backdrop()]
+    for width in (80, 130, 170, 210, 240, 240):
+        frames.append(frames[-1].copy())
+        frames[-1][:, :width] = random.integers(0, 256, (30, 40, 1)).repeat(8, 0).repeat(8, 1)[:, :width]
+    assert not clips.read(clips.write(tmp_path / "clip.mp4", frames, crf=12)).settings.any()
+
+
 def test_a_fast_scroll_is_no_cut(tmp_path):
     page = np.concatenate([clips.backdrop(number) for number in range(3)])
     frames = [page[top : top + 240] for top in (0, 110, 220, 330, 220, 110, 0)]

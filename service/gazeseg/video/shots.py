@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -14,6 +15,8 @@ from gazeseg.video.motion import Flow, carried
 _THUMBNAIL_SIZE = (96, 64)
 # Shares of a frame's detail that flow does not explain. Fast action leaves up to 0.55, and another scene over 0.65.
 _CUT_ABOVE, _SAME_SETTING_BELOW = 0.6, 0.4
+# Violent action can leave more, but it builds up over some frames.
+_SUDDEN_RISE = 0.3
 # On a plain ground, a thing that appears is most of the detail, and still no cut.
 _LEAST_DETAIL = 0.4
 _SCROLLED_ABOVE = 0.7  # a correlation
@@ -65,6 +68,7 @@ class Shots:
     """Takes a video's frames in order."""
 
     _settings: deque[_Setting] = field(default_factory=lambda: deque(maxlen=_SETTINGS_KEPT))
+    _recent: deque[_Thumbnail] = field(default_factory=lambda: deque(maxlen=3))  # of this shot
     _flow: Flow = field(default_factory=Flow)
     _count: int = 0
 
@@ -73,6 +77,8 @@ class Shots:
         thumbnail = _Thumbnail.of(cv2.resize(sketch, _THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA))
         if not self._settings or self._is_cut(thumbnail, self._settings[-1]):
             self._begin_shot(thumbnail)
+            self._recent.clear()
+        self._recent.append(thumbnail)
         setting = self._settings[-1]
         setting.latest, setting.richest = thumbnail, max(setting.richest, thumbnail.richness)
         return setting.number
@@ -81,11 +87,11 @@ class Shots:
         if setting.has_faded_to(thumbnail):
             return True
         previous = setting.latest
-        return (
-            thumbnail.unlikeness(previous) > _CUT_ABOVE
-            and self._unexplained(thumbnail, previous) > _CUT_ABOVE
-            and not thumbnail.is_scrolled(previous)
-        )
+        if thumbnail.unlikeness(previous) <= _CUT_ABOVE:
+            return False
+        before = max((self._unexplained(later, earlier) for earlier, later in pairwise(self._recent)), default=0)
+        is_sudden = self._unexplained(thumbnail, previous) > max(_CUT_ABOVE, before + _SUDDEN_RISE)
+        return is_sudden and not thumbnail.is_scrolled(previous)
 
     def _begin_shot(self, thumbnail: _Thumbnail) -> None:
         earlier = [

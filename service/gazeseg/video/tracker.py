@@ -21,8 +21,8 @@ from gazeseg.windows import Window
 _OBJECTS_A_JOB = 16
 # The network gives a logit for the object's presence, and the IoU that it expects of its mask.
 _SURE_PRESENCE, _GOOD_QUALITY = 3.5, 0.7
-# The cosine between its first pointer and the new one. Below this, the network may have jumped to another object.
-_LEAST_LIKENESS = 0.4
+# The cosine between a remembered pointer and the new one. Below these, the network may have jumped to another object.
+_LEAST_LIKENESS, _LIKENESS_TO_LATEST = 0.4, 0.6
 
 
 class Memory(NamedTuple):
@@ -108,12 +108,20 @@ def _memory_inputs(query: Query) -> Arrays:
     }
 
 
+def _likeness(pointer: NDArray[np.float32], memory: Memory) -> float:
+    return float(pointer @ memory.pointers[0] / (np.linalg.norm(pointer) * np.linalg.norm(memory.pointers[0])))
+
+
 def _found(query: Query, patch: Patch, outputs: Arrays) -> Found:
-    presence, pointer, first = float(outputs["presence"][0]), outputs["pointer"], query.first.pointers[0]
-    likeness = pointer @ first / (np.linalg.norm(pointer) * np.linalg.norm(first))
-    is_sure, is_alike = presence > _SURE_PRESENCE, likeness > _LEAST_LIKENESS
-    # Finding an object anew takes more than keeping it, since a like thing may have come by.
-    is_there = (is_sure or (presence > 0 and is_alike)) if query.expected else (is_sure and is_alike)
+    presence, pointer = float(outputs["presence"][0]), outputs["pointer"]
+    is_sure, is_alike = presence > _SURE_PRESENCE, _likeness(pointer, query.first) > _LEAST_LIKENESS
+    if query.expected:
+        # An object can change, step by step, until it is unlike its first self.
+        goes_on = query.latest is not None and _likeness(pointer, query.latest) > _LIKENESS_TO_LATEST
+        is_there = is_sure or (presence > 0 and (is_alike or goes_on))
+    else:
+        # Finding it anew takes more than keeping it, since a like thing may have come by.
+        is_there = is_sure and is_alike
     mask, memory = Mask(*patch.sight.frame), None
     if is_there:
         mask = Mask.from_logits(unpack_logits(outputs["logits"]), *patch.sight.frame, patch.window)
