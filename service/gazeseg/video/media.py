@@ -30,8 +30,6 @@ _HELD_BYTES = 250_000_000  # of frames that wait while a video is read backwards
 # Containers round their stated length, and count their sound's padding in it.
 _MISSING_S = 0.3
 _USUAL_FRAME_MS = 40
-# In these containers, the first frame's time is only the codec's delay.
-_WITHOUT_A_ZERO = ("avi", "mpeg", "mpegvideo")
 
 
 @dataclass
@@ -180,10 +178,10 @@ def _checked_frames(container: InputContainer, stream: av.VideoStream, name: str
 def _times_ms(timestamps: Sequence[int | None], last_duration: int, stream: av.VideoStream) -> NDArray[np.float64]:
     """An AVI may stamp its frames in the order in which they are stored, and an MPEG file only some of them."""
     tick_ms = 1000 * float(stream.time_base or 0)
-    if None in timestamps or not tick_ms:
+    if None in timestamps or not tick_ms or stream.container.format.name.startswith("mpeg"):
         return np.arange(len(timestamps) + 1) * 1000 / float(stream.guessed_rate or 25)
     starts = np.sort(np.array(timestamps, np.float64)) * tick_ms
-    if stream.container.format.name in _WITHOUT_A_ZERO:
+    if stream.container.format.name == "avi":  # whose first time is only the codec's delay
         starts -= starts[0]
     usual_ms = np.median(np.diff(starts)) if len(starts) > 1 else _USUAL_FRAME_MS
     # A last frame that is said to be shorter than usual has most often been given one tick.
