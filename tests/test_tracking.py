@@ -13,6 +13,7 @@ from scipy import ndimage
 
 import clips
 from gazeseg.errors import InvalidRequest
+from gazeseg.settings import load_settings
 from gazeseg.study.analysis import analyze
 from gazeseg.video import checkpoints
 from gazeseg_client import Client, GazesegError
@@ -172,6 +173,15 @@ def test_a_face_is_a_part_that_moves_with_its_person(segmenter, tmp_path):
     (face,) = (each for each in study.coco()["annotations"] if each.get("part_kind") == "face")
     first, last = (np.argwhere(pixels({"size": [512, 512], "counts": face["track"][at][2]})) for at in (0, -1))
     assert last.mean(0) - first.mean(0) == pytest.approx([0, 42], abs=5)
+
+
+def test_the_shipped_graphs_agree_with_pytorch(segmenter):
+    from gazeseg_export.export import compare
+    from gazeseg_export.families.tracker import TrackerFamily
+
+    family, settings = TrackerFamily(segmenter.settings.backbone_dir), load_settings(precision="fp32", device="cpu")
+    _, difference = compare(segmenter.catalogue.tracker, family.graphs, family.example_inputs(1), settings)
+    assert difference < 1e-3
 
 
 def start(server, video, objects):

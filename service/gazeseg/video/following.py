@@ -194,7 +194,7 @@ class Sweep:
             around = np.maximum(start.depths, end.depths) > 0
             changed = np.cumsum([step.change[around].sum() for step in steps])
             for step, share, from_start, from_end in zip(
-                steps[:-1], changed / max(changed[-1], 1), onward[1:], back, strict=False
+                steps[:-1], changed / max(int(changed[-1]), 1), onward[1:], back, strict=False
             ):
                 mask = start.mask if share < _SLIGHT_SHARE else end.mask
                 if _SLIGHT_SHARE <= share <= 1 - _SLIGHT_SHARE:
