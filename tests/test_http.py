@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import clips
 from gazeseg import answers
 from helpers import FACE, PHOTO, PHOTO_BYTES, SCANPATH, another_photo, error_of, photo, pixels, points, saved
 from processes import Server, wait_until
@@ -155,7 +156,16 @@ def test_status_routes(pair):
     assert error_of(server.http.get("/v2"), 404)["code"] == "not_found"
 
 
-def test_the_openapi_examples_work(server, image_id):
+def result_of_job(server, path, video, example):
+    files = {"video": video.read_bytes()}
+    files |= {"recording": b"start_ms,duration_ms,x,y\n0,40,225,125"} if "analyze" in path else {}
+    job = server.http.post(path, files=files, data={"request": json.dumps(example)}).json()
+    wait_until(lambda: server.http.get(f"/v1/jobs/{job['id']}").json()["state"] in ("done", "failed"), 120)
+    return server.http.get(f"/v1/jobs/{job['id']}/result")
+
+
+def test_the_openapi_examples_work(server, image_id, tmp_path):
+    video = clips.write(tmp_path / "clip.mp4", [np.asarray(photo())] * 8)
     session_id = server.http.post("/v1/sessions", json={"image_id": image_id}).json()["id"]
     tried = 0
     for path, methods in server.http.get("/openapi.json").json()["paths"].items():
@@ -165,13 +175,16 @@ def test_the_openapi_examples_work(server, image_id):
         answers = [
             server.http.post(url, json=body | ({"image_id": image_id} if "image_id" in body else {})) for body in bodies
         ]
-        if part := content.get("multipart/form-data", {}).get("schema", {}).get("properties", {}).get("request"):
+        part = content.get("multipart/form-data", {}).get("schema", {}).get("properties", {}).get("request")
+        if part and path.startswith("/v1/jobs"):
+            answers.append(result_of_job(server, path, video, part["example"]))
+        elif part:
             file = {"recording": b"x,y,duration\n225,125,200"} if "analyze" in path else {"image": PHOTO_BYTES}
             answers.append(server.http.post(url, files=file, data={"request": json.dumps(part["example"])}))
         for answer in answers:
             assert answer.status_code == 200 and answer.json().get("objects", True), path
         tried += len(answers)
-    assert tried >= 9
+    assert tried >= 11
 
 
 def test_logs_have_request_ids_but_no_gaze_or_image_ids(server, image_id):

@@ -120,7 +120,7 @@ def test_one_image_is_not_two_stimuli_unless_the_user_says_so(lab):
 
 
 def test_a_video_is_not_its_still(lab):
-    with pytest.raises(GazesegError, match=r"no image for cat\.mp4"):
+    with pytest.raises(GazesegError, match=r"no image or video for cat\.mp4"):
         lab.analyse(table(stimulus="cat.mp4 cat.png"))
     assert len(lab.looks(table(stimulus="cat.mp4 cat.png"), "cat.png")) == 1
     assert len(lab.looks(table(stimulus="cat.mp4"), per_stimulus={"cat.mp4": {"file": "cat.png"}})) == 1

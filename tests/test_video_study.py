@@ -98,6 +98,11 @@ def test_a_look_is_divided_where_its_aoi_comes_or_goes(study):
     ]  # fmt: skip
 
 
+def test_a_pursuit_that_has_run_ahead_of_its_aoi_still_ends_with_it(study):
+    recording = "time_ms,x,y\n" + "".join(f"{t},{t / 8},150\n" for t in range(0, 1200, 4))
+    assert cells(study(recording, {"ball": [(0, 25, LEFT)]}), "metrics", "dwell_ms") == [1000]
+
+
 def asc(first_number=1, corner="240 180"):
     """The player stalls for a second on frame 24, the last with the ball on the left."""
     lines = {

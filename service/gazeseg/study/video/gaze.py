@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gazeseg.core.scene import Scene
 from gazeseg.gaze.frames import lie_on
 from gazeseg.masks.track import Track
-from gazeseg.recordings.rows import points_of
+from gazeseg.recordings.rows import ends_of, points_of
 from gazeseg.study.scanpaths import Scanpath
 
 
@@ -21,6 +21,7 @@ class PooledGaze:
         self._scanpaths, self._margin_deg = scanpaths, margin_deg
         self._pool()
         self.wholes, self._parts = np.zeros((2, len(self.looks)), np.int64)
+        self._of_looks = np.zeros(self._ends[-1], np.int64)
 
     def _pool(self) -> None:
         scanpaths, margin_deg = self._scanpaths, self._margin_deg
@@ -73,6 +74,13 @@ class PooledGaze:
             pairs = (self.wholes[one], self.frames[other]), (self.wholes[other], self.frames[one])
             if any(aoi and not tracks[aoi].span_at(frame) for aoi, frame in pairs):
                 times_ms[int(np.searchsorted(self._ends, self.looks[one], "right"))].append(self._starts_ms[other])
+        # Gaze may also have strayed from the look's own AOI just then.
+        self.conclude()
+        for trial, each in enumerate(self._scanpaths):
+            for aoi in np.unique(each.aois[each.aois > 0]):
+                looks, edges = each.fixations[each.aois == aoi], each.playback.times_of(tracks[aoi].stretches()).ravel()
+                is_within = (edges[:, None] > looks["start_ms"]) & (edges[:, None] < ends_of(looks))
+                times_ms[trial] += edges[is_within.any(1)].tolist()
         for trial, own in times_ms.items():
             self._scanpaths[trial].divide(own)
         self._pool()
@@ -88,13 +96,16 @@ class PooledGaze:
         for each, end in zip(self._scanpaths, self._ends, strict=True):
             own = slice(end - len(each.fixations), end)
             each.aois, each.parts = wholes[own], parts[own]
-        self.wholes = wholes[self.looks]
+        self._of_looks = wholes
         return wholes
 
     def marks(self, frame: int) -> list[tuple[float, float, int]]:
         """Each look's x, y and AOI there."""
         rows = self.within(frame, frame + 1)
-        return [(x, y, aoi) for (x, y), aoi in zip(self.points[rows].tolist(), self.wholes[rows].tolist(), strict=True)]
+        return [
+            (x, y, aoi)
+            for (x, y), aoi in zip(self.points[rows].tolist(), self._of_looks[self.looks[rows]].tolist(), strict=True)
+        ]
 
 
 def _longest(rows: pl.DataFrame, column: str) -> pl.DataFrame:
