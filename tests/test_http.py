@@ -170,7 +170,7 @@ def test_the_openapi_examples_work(server, image_id, tmp_path):
     tried = 0
     for path, methods in server.http.get("/openapi.json").json()["paths"].items():
         content = methods.get("post", {}).get("requestBody", {}).get("content", {})
-        url = path.format(image_id=image_id, session_id=session_id)
+        url = path.format(image_id=image_id, session_id=session_id, job_id="")
         bodies = [example["value"] for example in content.get("application/json", {}).get("examples", {}).values()]
         answers = [
             server.http.post(url, json=body | ({"image_id": image_id} if "image_id" in body else {})) for body in bodies

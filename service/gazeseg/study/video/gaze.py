@@ -77,7 +77,7 @@ class PooledGaze:
         # Gaze may also have strayed from the look's own AOI just then.
         self.conclude()
         for trial, each in enumerate(self._scanpaths):
-            for aoi in np.unique(each.aois[each.aois > 0]):
+            for aoi in np.unique(each.aois[each.aois > 0]).tolist():
                 looks, edges = each.fixations[each.aois == aoi], each.playback.times_of(tracks[aoi].stretches()).ravel()
                 is_within = (edges[:, None] > looks["start_ms"]) & (edges[:, None] < ends_of(looks))
                 times_ms[trial] += edges[is_within.any(1)].tolist()
