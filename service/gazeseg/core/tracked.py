@@ -33,10 +33,10 @@ class TrackedScene:
     def put(self, new: SceneObject, track: Track) -> None:
         self.objects[new.id], self.tracks[new.id] = new, track
 
-    def put_still(self, new: SceneObject, first: int = 0) -> None:
-        """It stays where it is, from that frame on."""
+    def put_still(self, new: SceneObject) -> None:
+        """It stays where it is, in every frame."""
         self.put(new, Track(*self.size))
-        self.tracks[new.id].put(first, self.frames, new.shape)
+        self.tracks[new.id].put(0, self.frames, new.shape)
 
     def copy(self) -> TrackedScene:
         tracks = {number: replace(track, spans=list(track.spans)) for number, track in self.tracks.items()}
