@@ -4,11 +4,11 @@ import hashlib
 import io
 import math
 from bisect import bisect_right
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import batched, chain
+from itertools import batched, chain, pairwise
 from pathlib import Path
 
 import av
@@ -59,6 +59,10 @@ class Video:
     def cuts(self) -> NDArray[np.int64]:
         """The first frame of each shot but the first."""
         return np.flatnonzero(np.diff(self.settings)) + 1
+
+    def spans_from(self, firsts: Iterable[int]) -> dict[int, int]:
+        """Each of those rising frames, with the next one or else the video's end."""
+        return dict(pairwise([*firsts, len(self)]))
 
     def check_frame(self, number: int, field: str) -> None:
         if not 0 <= number < len(self):

@@ -56,7 +56,7 @@ class Passes:
         if state.starts:
             logger.info("%s: going on from where an earlier run stopped", video.name)
         numbers = sorted({*video.moments, *stops})
-        ends = dict(zip(numbers, [*numbers[1:], len(video)], strict=True))
+        ends = video.spans_from(numbers)
         if not state.is_backwards:
             _Pass(self, state, checkpoints, ends, patience_ms).run(numbers, stops, starter)
             state.is_backwards, state.frame, state.followers = True, None, []
@@ -96,7 +96,10 @@ class _Pass:
                 place, sweep = stop_places[next_stop], None
             with closing(video.frames(numbers[place:])) as frames:
                 for frame in frames:
-                    sweep = self._advance(sweep, frame) if sweep else self._sweep(frame)
+                    if sweep:
+                        self._advance(sweep, frame)
+                    else:
+                        sweep = self._sweep(frame)
                     if frame.number in stops:
                         self._start(sweep, starter)
                     place += 1
@@ -110,7 +113,7 @@ class _Pass:
     def _sweep(self, frame: Frame) -> Sweep:
         return Sweep(self._passes.video, self._passes.tracker, self._state.tracks, self._patience_ms, frame)
 
-    def _advance(self, sweep: Sweep, frame: Frame) -> Sweep:
+    def _advance(self, sweep: Sweep, frame: Frame) -> None:
         if self._state.is_backwards:
             # It has come to frames that the first pass did, or it is not to be found before this.
             followers = sweep.followers.values()
@@ -122,7 +125,6 @@ class _Pass:
             for each in done:
                 sweep.drop(each.number)
         sweep.add(frame, self._ends[frame.number])
-        return sweep
 
     def _start(self, sweep: Sweep, starter: Starter) -> None:
         sweep.settle()

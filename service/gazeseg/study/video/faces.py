@@ -77,7 +77,7 @@ def add_faces(
 
 
 def _chains(video: Video, views: FrameViews, bundle: Bundle, progress: Progress) -> Iterator[_Chain]:
-    ends, cuts = dict(pairwise([*video.moments, len(video)])), {0, *video.cuts.tolist(), len(video)}
+    ends, cuts = video.spans_from(video.moments), {0, *video.cuts.tolist(), len(video)}
     looked_at, latest_ms = [], 0.0
     for first, end in ends.items():
         if first in cuts or end in cuts or video.times_ms[end] - latest_ms >= _STEP_MS:

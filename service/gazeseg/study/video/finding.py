@@ -78,7 +78,7 @@ def _surveys(video: Video, gaze: PooledGaze) -> dict[int, NDArray[np.int64]]:
     surveys: dict[int, NDArray[np.int64]] = {}
     shot_starts = [0, *video.cuts.tolist()]
     latest_ms, latest_looks = -np.inf, set[int]()
-    for first, end in zip(video.moments, [*video.moments[1:], len(video)], strict=True):
+    for first, end in video.spans_from(video.moments).items():
         shot_ms = video.times_ms[shot_starts[bisect_right(shot_starts, first) - 1]]
         waited_ms = video.times_ms[end] - latest_ms
         if video.times_ms[end] - shot_ms <= _REACTION_MS or waited_ms < _SHORTEST_SURVEY_STEP_MS:

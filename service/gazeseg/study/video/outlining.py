@@ -69,11 +69,32 @@ def outline_video(
     if not outlines.objects:
         own_notes.append("it has no AOIs")
 
-    gaze, measured = PooledGaze(scanpaths, margin_deg), TrackedScene(video.size, len(video))
+    gaze, margin_px = PooledGaze(scanpaths, margin_deg), margin_deg * views.scale.pixels_per_degree
+    measured, mean_areas = _measure(outlines, gaze, passes, margin_px, describers.adds_bodies, own_notes)
+    notes += [f"{stimulus.name}: {note}" for note in own_notes]
+    visible = {number: list(track.stretches()) for number, track in measured.tracks.items()}
+    return Analysed(
+        stimulus,
+        ImageInfo("", *video.size),
+        in_order(sorted(measured.objects.values(), key=lambda each: each.id)),
+        in_order(outlines.objects.values()),
+        scanpaths,
+        origin._replace(is_edited=origin.is_edited or edits.has_edits, last_number=editor.last_number),
+        Scene(),
+        by_number,
+        Film(video, outlines, before, gaze, visible, mean_areas),
+    )
+
+
+def _measure(
+    outlines: TrackedScene, gaze: PooledGaze, passes: Passes, margin_px: float, adds_bodies: bool, notes: list[str]
+) -> tuple[TrackedScene, dict[int, int]]:
+    """Assigns the gaze. Gives the AOIs as they were measured, and each one's mean area while it is visible."""
+    video, measured = passes.video, TrackedScene(outlines.size, outlines.frames)
     pixel_ms, visible_ms = Counter[int](), Counter[int]()
     covered, drawn = Counter[int](), Counter[int]()
     for stretch in outlines.stretches():
-        scene = as_measured(stretch.scene, margin_deg * views.scale.pixels_per_degree, describers.adds_bodies)
+        scene = as_measured(stretch.scene, margin_px, adds_bodies)
         covered.update({each.id: each.shape.area - each.area for each in stretch.scene.parts_of(None)})
         drawn.update({each.id: each.shape.area for each in stretch.scene.parts_of(None)})
         gaze.assign(scene, stretch.first, stretch.end)
@@ -85,29 +106,8 @@ def outline_video(
     gaze.divide_at_changes(measured.tracks)
     gaze.conclude()
     if losers := [outlines.objects[each].title for each in drawn if covered[each] > NOTABLE_LOSS * drawn[each]]:
-        own_notes.append(
-            f"an overlap goes to the smaller AOI, so {listed(losers, 10)} lose pixels, and the looks on those"
-        )
-    notes += [f"{stimulus.name}: {note}" for note in own_notes]
-    film = Film(
-        video,
-        outlines,
-        before,
-        gaze,
-        {number: list(track.stretches()) for number, track in measured.tracks.items()},
-        {number: round(pixel_ms[number] / visible_ms[number]) for number in visible_ms},
-    )
-    return Analysed(
-        stimulus,
-        ImageInfo("", *video.size),
-        in_order(sorted(measured.objects.values(), key=lambda each: each.id)),
-        in_order(outlines.objects.values()),
-        scanpaths,
-        origin._replace(is_edited=origin.is_edited or edits.has_edits, last_number=editor.last_number),
-        Scene(),
-        by_number,
-        film,
-    )
+        notes.append(f"an overlap goes to the smaller AOI, so {listed(losers, 10)} lose pixels, and the looks on those")
+    return measured, {number: round(pixel_ms[number] / visible_ms[number]) for number in visible_ms}
 
 
 def _label(
