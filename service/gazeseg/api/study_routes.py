@@ -70,8 +70,8 @@ def study_answer(
     """With its media type."""
     # Imported here, so that a server that never analyses does without the table library.
     from gazeseg.recordings.files import File
-    from gazeseg.study.analysis import Inputs, run_study
     from gazeseg.study.aois.given import GivenAois
+    from gazeseg.study.steps import Inputs, Study
 
     def uploaded(part: str) -> list[File]:
         return [File(Path(base_name(parts[part].file_name) or part), parts[part].data)] if part in parts else []
@@ -79,7 +79,7 @@ def study_answer(
     logs = [File(Path("scroll"), log.data, is_scroll_log=True) for log in uploaded("scroll")]
     inputs = Inputs(uploaded("recording") + logs, stimulus, GivenAois(uploaded("aois")), uploaded("variables"))
     inputs.most_frames = segmenter.settings.max_video_frames
-    results = run_study(inputs, options, segmenter, progress)
+    results = Study(inputs, options, segmenter, progress).results()
     if not as_zip:
         return to_json(schemas.Study(**results.tables, aois=results.coco(), notes=results.notes)), "application/json"
     packed = io.BytesIO()

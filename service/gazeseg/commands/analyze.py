@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from gazeseg.commands.edit_flags import add_edit_flags, add_edits
@@ -9,14 +10,15 @@ from gazeseg.commands.flag_names import naming_flags, with_flags
 from gazeseg.commands.shell import add_describing_flags, add_detail_flag, add_model_flags, describing_fields, printable
 from gazeseg.commands.study_flags import add_study_flags, expanded, pair, several, study_fields
 from gazeseg.errors import InvalidRequest
-from gazeseg.folder import UNFINISHED, check_folder
+from gazeseg.folder import AOIS, UNFINISHED, check_folder
 from gazeseg.request import parse
 from gazeseg.segmenter import Segmenter
 from gazeseg.study.options import StudyOptions
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--stimuli", type=Path, required=True, metavar="FILE_OR_DIR", help="pictures or videos")
+    parser.add_argument("--stimuli", type=Path, metavar="FILE_OR_DIR", help="pictures or videos; none for glasses")
+    parser.add_argument("--reference", type=Path, metavar="IMAGE", help="for glasses: a flat thing to map gaze onto")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in the folder")
     add_detail_flag(parser)
@@ -43,6 +45,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     several(results, "--window", "NAME=START:END", "also measure from START to END: ms, a message or a variable")
     results.add_argument("--bin-ms", type=float, metavar="N", help="also write a time course")
     results.add_argument("--figures", action=argparse.BooleanOptionalAction, help="draw them (default: yes)")
+    results.add_argument(
+        "--blur-faces", action=argparse.BooleanOptionalAction, help="in the pictures and videos written"
+    )
     results.add_argument(
         "--label-frames", action=argparse.BooleanOptionalAction, help="write a label image for each frame of a video"
     )
@@ -71,7 +76,8 @@ def run(options: argparse.Namespace) -> None:
         results = analyze(
             recordings,
             options.stimuli,
-            aois=expanded(options.aois),
+            reference=options.reference,
+            aois=expanded(options.aois) or _edited_earlier(options, study),
             variables=expanded(options.variables),
             examples=options.examples,
             segmenter=segmenter,
@@ -92,10 +98,32 @@ def run(options: argparse.Namespace) -> None:
     print(*(f"{title}: {count:,}." for title, count in counts.items()), f"Open {options.out / 'report.html'}")
 
 
+def _edited_earlier(options: argparse.Namespace, study: StudyOptions) -> list[Path]:
+    """A head-worn study goes on from the results that it replaces, if those were edited or are to be."""
+    from gazeseg.study.glasses.coding import Coding
+
+    if options.stimuli or options.reference:
+        return []
+    with suppress(OSError, InvalidRequest):
+        if Coding.read((options.out / AOIS).read_bytes()).edited or study.edits.has_edits:
+            print(f"Going on from the AOIs in {options.out}", file=sys.stderr)
+            return [options.out / AOIS]
+    return []
+
+
 def _study_options(options: argparse.Namespace) -> StudyOptions:
     study = study_fields(options)
     study.update(describing_fields(options))
-    for name in ("detail", "correct_drift", "max_lost_percent", "bin_ms", "figures", "label_frames", "margin_deg"):
+    for name in (
+        "detail",
+        "correct_drift",
+        "max_lost_percent",
+        "bin_ms",
+        "figures",
+        "blur_faces",
+        "label_frames",
+        "margin_deg",
+    ):
         if (value := getattr(options, name)) is not None:
             study[name] = value
     study["by"] = options.by or study["by"]

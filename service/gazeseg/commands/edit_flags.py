@@ -29,6 +29,7 @@ def add_edit_flags(parser: argparse.ArgumentParser) -> None:
     several(group, "--refine", "AOI+X,Y-X,Y", "add what is at +X,Y to it, and take off what is at -X,Y")
     several(group, "--redraw", "AOI+X,Y-X,Y", "make it the object at these clicks instead")
     several(group, "--split", "X,Y,X,Y", "make two of the AOI that holds these two points")
+    several(group, "--move", "FIXATION,…=AOI", "for glasses: give these fixations that AOI, a new name, or none")
     several(group, "--merge", "AOI,AOI", "make these one AOI")
     several(group, "--drop", "AOI", "remove an AOI")
     several(group, "--end", "@FRAME:AOI", "in a video: it is gone from this frame on")
@@ -71,6 +72,8 @@ def add_edits(options: argparse.Namespace, study: dict[str, Any]) -> None:
         edits["end"] += _REFERENCE.findall(value)
     for edits, value in map(edits_for, options.split):
         edits["split"].append(_points("--split", value))
+    for fixations, aoi in (pair("--move", text) for text in options.move):
+        study["edits"]["move"] |= dict.fromkeys(_REFERENCE.findall(fixations), aoi)
     for edits, value in map(edits_for, options.merge):
         edits["merge"].append(_REFERENCE.findall(value))
     for edits, value in map(edits_for, options.drop):

@@ -19,12 +19,12 @@ def with_flags(text: str) -> str:
     text = re.sub(r"`columns\.(\w+)`", r"--column \1=NAME", text)
     text = re.sub(r"^columns\.(\w+)\S*:", r"--column \1:", text)
     text = re.sub(
-        r"^(?:edits|per_stimulus\..+?)\.(add|refine|redraw|split|merge|drop|name|category)\S*:", r"--\1:", text
+        r"^(?:edits|per_stimulus\..+?)\.(add|refine|redraw|split|move|merge|drop|name|category)\S*:", r"--\1:", text
     )
     text = re.sub(r"^(categories|parts)[.\[]\S*:", r"--\1:", text)
     for pattern in (
         r"`(?:viewing\.)?([a-z_]+)`",
-        r"^(?:frame\.|viewing\.)?(categories|examples|parts|aois|stimuli|correct_drift|class_map|model|screen|image_rect|fixed_regions|by|window|bin_ms|exclude|max_lost_percent|variables|margin_deg|shown_ms)(?=:)",
+        r"^(?:frame\.|viewing\.)?(categories|examples|parts|aois|stimuli|reference|move|label_frames|correct_drift|class_map|model|screen|image_rect|fixed_regions|by|window|bin_ms|exclude|max_lost_percent|variables|margin_deg|shown_ms)(?=:)",
         r"(?<!\S)(monitor_diagonal_(?:in|cm)|distance_(?:in|cm)|pixels_per_degree|accuracy_deg)\b",
     ):
         text = re.sub(pattern, lambda field: "--" + field[1].replace("_", "-"), text)

@@ -1,21 +1,26 @@
 """A picture's faces, and their place among its objects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from gazeseg.core.objects import SceneObject
 from gazeseg.core.people import holder_of
 from gazeseg.core.scene import Scene
 from gazeseg.core.view import View
 from gazeseg.engine import Engine
+from gazeseg.images import Picture
 from gazeseg.models.bundle import Bundle
 from gazeseg.models.faces.face import ROW_LENGTH, Face
 from gazeseg.models.faces.regions import face_mask, feature_masks
-from gazeseg.models.faces.search import Find, find_faces
+from gazeseg.models.faces.search import Find, candidates, find_faces
+
+Blur = Callable[[Image.Image], Image.Image]
+_BLURRED_SHARE, _BLURRED_CELLS = 0.65, 4
 
 
 def faces_in(view: View, bundle: Bundle) -> list[Face]:
@@ -49,6 +54,23 @@ def find_holders(scene: Scene) -> None:
             holder = holder_of(face.shape, holders)
             face.parent = holder.id if holder else None
         scene.settle()
+
+
+def face_blur(engine: Engine, bundle: Bundle) -> Blur:
+    """It takes all that may be a face, since one that is missed costs more than a blurred vase."""
+
+    def blurred(rgb: Image.Image) -> Image.Image:
+        result = rgb.copy()
+        for face in candidates(finder(engine, bundle), Picture(rgb, *rgb.size)):
+            reach = _BLURRED_SHARE * face.length
+            corners = np.array([face.centre - reach, face.centre + reach]).clip(0, rgb.size)
+            left, top, right, bottom = corners.round().astype(int).ravel().tolist()
+            if left < right and top < bottom:
+                cells = rgb.resize((_BLURRED_CELLS,) * 2, Image.Resampling.BOX, (left, top, right, bottom))
+                result.paste(cells.resize((right - left, bottom - top), Image.Resampling.BICUBIC), (left, top))
+        return result
+
+    return blurred
 
 
 def finder(engine: Engine, bundle: Bundle) -> Find:

@@ -61,6 +61,7 @@ class SceneObject:
     part_kind: str | None = None  # for a face, a feature of one, or a body: which of those it is
     is_for_its_face: bool = False  # a person whom no gaze or click had outlined
     clicks: list[Click] = field(default_factory=list)
+    seen_in: Window | None = field(default=None, repr=False, compare=False)  # the part of the picture that showed it
     frame: int = field(default=0, repr=False)  # in a video: the one that its masks here are of
     # The shape, less what other objects cover. Its scene keeps this current.
     mask: Mask = field(default_factory=lambda: Mask(0, 0))

@@ -30,6 +30,7 @@ _LEAST_IOU_REDRAWN = 0.25
 # A box around a face has some background in its corners, so not all of a part need lie within its whole.
 _LEAST_SHARE_WITHIN = 0.75
 _LARGEST_PART_SHARE = 0.95
+_FAIR_PART = 1 / 8
 
 
 class Scene:
@@ -202,6 +203,12 @@ class Scene:
             if (iou > AGREEMENT_IOU or is_within) and known.model_class == seen.model_class and iou > best_iou:
                 best, best_iou = known, iou
         return best
+
+
+def is_one(mask: Mask, other: Mask) -> bool:
+    """For outlines from two frames: they agree, or one is a fair part of the other."""
+    shared, (smaller, larger) = (mask & other).area, sorted((mask.area, other.area))
+    return mask.iou(other) > SAME_OBJECT_IOU or (shared > PART_SHARE * smaller and smaller >= _FAIR_PART * larger)
 
 
 def take_out(object_id: int, objects: dict[int, SceneObject]) -> None:

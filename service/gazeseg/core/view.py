@@ -8,6 +8,7 @@ from operator import or_
 import numpy as np
 from numpy.typing import NDArray
 
+from gazeseg.core.appearance import Appearance, appearance_in
 from gazeseg.core.objects import Click, SceneObject, obeying, positive_points
 from gazeseg.core.pane import Gaze, Pane, Sighting
 from gazeseg.core.second_look import second_look
@@ -78,6 +79,13 @@ class View:
             tile = self._tiles[number]
             estimator.add(tile.salience, points[numbers == number] - tile.window.corner, tile.window.size, scale)
 
+    def appearance_of(self, found: SceneObject) -> Appearance | None:
+        """None from a model that has no features of appearance."""
+        if self.bundle.manifest.family != "gaze":
+            return None
+        pane = replace(self._tiles[0], window=found.seen_in or self._tiles[0].window)
+        return appearance_in(pane.decode("likeness", {})["likeness"], pane.window, found.mask, self.picture())
+
     def class_map(self) -> NDArray[np.uint8]:
         """(height, width) indices into the model's classes."""
         if not self.bundle.manifest.classes:
@@ -137,4 +145,6 @@ class View:
 
 
 def _object_of(seen: Sighting) -> SceneObject:
-    return SceneObject(0, seen.shape, score=seen.score, label=seen.label, model_class=seen.label)
+    return SceneObject(
+        0, seen.shape, score=seen.score, label=seen.label, model_class=seen.label, seen_in=seen.pane.window
+    )

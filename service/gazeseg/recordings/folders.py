@@ -53,9 +53,14 @@ def is_companion(file: File) -> bool:
     return file.data is None and file.path.suffix.lower() == ".edf" and file.path.with_suffix(".asc").exists()
 
 
+def holds_results(names: Iterable[str]) -> bool:
+    """Whether a folder with these files is one that we wrote."""
+    return {"aois.json", "metrics.csv", "report.html"} <= set(names)
+
+
 def _walk(root: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(root):
-        if {"aois.json", "metrics.csv", "report.html"} <= set(names):  # our own results
+        if holds_results(names):
             folders[:], names = [], []
         if any(name.startswith("sub-") for name in folders):  # BIDS keeps the same recordings there in other forms
             folders[:] = [name for name in folders if name not in ("sourcedata", "derivatives", "code")]

@@ -86,9 +86,9 @@ def showings_in(blocks: Sequence[Block], reading: Reading, are_backgrounds: bool
     """For each block. Backgrounds are pictures that are named at another time than they were shown."""
     options, texts = reading.options, {message.text for block in blocks for message in block.messages}
     reading.has_messages = True
-    end = _pattern_for("end_message", options.end_message, texts)
+    end = pattern_for("end_message", options.end_message, texts)
     texts = {text for text in texts if not (end and end.search(text))}
-    onset = None if options.onset_message == START else _pattern_for("onset_message", options.onset_message, texts)
+    onset = None if options.onset_message == START else pattern_for("onset_message", options.onset_message, texts)
     found = []
     for block in blocks:
         showings = _Cues(block, _Markers(onset, end), reading, are_backgrounds).showings()
@@ -108,7 +108,7 @@ def message_pattern(wanted: str, texts: Collection[str]) -> re.Pattern[str] | No
     return next((pattern for pattern in patterns if any(map(pattern.search, texts))), None)
 
 
-def _pattern_for(option: str, wanted: str | None, texts: Collection[str]) -> re.Pattern[str] | None:
+def pattern_for(option: str, wanted: str | None, texts: Collection[str]) -> re.Pattern[str] | None:
     pattern = message_pattern(wanted, texts) if wanted else None
     if wanted and pattern is None:
         raise InvalidRecording(f"`{option}`: no message in its trials has {wanted!r}: `gazeseg inspect` lists them")

@@ -8,7 +8,7 @@ from gazeseg.request import Body
 
 Role = Literal[
     "participant", "trial", "stimulus", "x", "y", "time", "start", "end", "duration", "onset", "stimulus_end", "event",
-    "eye", "valid", "scroll_x", "scroll_y",
+    "eye", "valid", "scroll_x", "scroll_y", "frame",
 ]  # fmt: skip
 
 

@@ -4,7 +4,7 @@ import gzip
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def read_recording(reading: Reading) -> Reading:
     file = reading.file
     try:
         if not folders.is_never_gaze(file):
-            _take(_open(reading), reading)
+            take(_open(reading), reading)
         if file.is_scroll_log and not reading.scrolling:
             raise InvalidRecording("it should have a time and a scroll_y for each change, and no gaze")
     except NoRecording as error:
@@ -107,7 +107,8 @@ def _open(reading: Reading) -> Iterator[Timeline]:
     )
 
 
-def _take(timelines: Iterator[Timeline], reading: Reading) -> None:
+def take(timelines: Iterable[Timeline], reading: Reading) -> None:
+    """Checks them, and cuts them into the reading's trials."""
     file, options = reading.file, reading.options
     has_gaze, fixations_kept, samples_kept = False, 0, 0
     for timeline in timelines:

@@ -83,6 +83,8 @@ class Trial:
     file: str
     format: str
     last_sample_ms: float = -math.inf
+    interval_ms: float = 0  # between samples, where our detector has found its fixations already
+    is_mapped: bool = False  # by us, from a scene camera onto a reference picture
     order: int = 0  # among the participant's trials, from 1
 
     @property

@@ -37,7 +37,7 @@ class Accounts:
         self._detected = {file: Counter[str]() for file in self._readings}
 
     def leave_out(self, trial: Trial, reason: str) -> None:
-        if trial.fixations is not None:
+        if trial.fixations is not None and not trial.interval_ms:
             self.enter(trial.file, trial.fixations, reason)
 
     def enter(self, file: str, fixations: Rows, fate: str) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 
+from gazeseg.gaze.lens import ASSUMED_WIDTH_DEG
 from gazeseg.gaze.viewing import DEFAULTS
 from gazeseg.models.faces.face import FEATURES
 from gazeseg.models.faces.regions import ERRORS_IN_A_FACE, FEATURE_RADIUS
@@ -18,7 +19,7 @@ _ASSUMED = {
     "distance_in": f"a viewing distance of {DEFAULTS['distance_in']:g} inches",
     "image_fills_screen": "that the picture filled the screen",
     "image_scrolls": "that a long page was scrolled on a screen as wide as itself",
-    "accuracy_deg": f"a tracker error of {DEFAULTS['accuracy_deg']:g}°",
+    "camera_width_deg": f"a scene camera that sees {ASSUMED_WIDTH_DEG}° across",
 }
 _SIGNS = {
     "!=": "was not",
@@ -42,6 +43,8 @@ def source_of_aois(analysed: Sequence[Analysed]) -> str:
 
 
 def kinds_of(analysed: Sequence[Analysed]) -> Counter[str]:
+    if analysed and (world := analysed[0].world):
+        return Counter({"scene video": len(world.footages)})
     return Counter("video" if each.film else "picture" for each in analysed)
 
 
@@ -50,7 +53,10 @@ def assumptions(scanpaths: Sequence[Scanpath]) -> list[str]:
     names = {name for scanpath in scanpaths for name in scanpath.scale.assumed}
     if not names & {"monitor_diagonal_in", "distance_in"}:
         names -= {"image_fills_screen", "image_scrolls"}
-    return [words for name, words in _ASSUMED.items() if name in names]
+    errors = {each.scale.accuracy_deg for each in scanpaths if "accuracy_deg" in each.scale.assumed}
+    return [words for name, words in _ASSUMED.items() if name in names] + [
+        f"a tracker error of {error:g}°" for error in sorted(errors)
+    ]
 
 
 def methods_of(analysed: Sequence[Analysed], tables: Tables, options: StudyOptions) -> str:
@@ -90,6 +96,16 @@ def _data(
         )
     if any(each.film and scanpath.detected for each in analysed for scanpath in each.scanpaths):
         yield "On video, smooth pursuit below that threshold counted as one fixation."
+    if any(each.trial.interval_ms for each in scanpaths):
+        yield (
+            "The scene's motion through the camera's picture, measured by optical flow, was first taken out of the "
+            "gaze, and smooth pursuit counted as one fixation."
+        )
+    if any(each.trial.is_mapped for each in scanpaths):
+        yield (
+            "Each fixation was mapped from one sharp frame of the scene video onto a reference picture, by a "
+            "homography between their ORB features (Rublee et al., 2011), or was left out where the two did not match."
+        )
     if options.correct_drift:
         yield (
             "From each recording we subtracted the one offset that best fitted its fixations to a model of where "
@@ -101,13 +117,21 @@ def _aois(analysed: Sequence[Analysed], scanpaths: Sequence[Scanpath], options: 
     yield f"Areas of interest (AOIs) were {source_of_aois(analysed)}, and were the same for all participants."
     if any(each.origin.model for each in analysed):
         yield "The model outlines the objects that the pooled fixations fall on."
+    if analysed[0].world:
+        yield (
+            "Each fixation was taken from one sharp frame of the scene video, and pooled with those whose surroundings "
+            "looked the same. Objects of different frames were one AOI where their outlines agreed after aligning the "
+            "frames, or where they had moved and their DINOv2 features (Oquab et al., 2024) and colours agreed."
+        )
     yield from _names_and_faces(analysed, options)
     if trackers := sorted({each.origin.tracker for each in analysed if each.origin.tracker}):
         yield (
             f"In video, each was followed through the frames by the model {_joined(trackers, 'and')}, which is "
             "SAM 2.1 (Ravi et al., 2024) on key frames and optical flow between them."
         )
-    if edited := kinds_of([each for each in analysed if each.origin.is_edited]):
+    if analysed[0].world and analysed[0].origin.is_edited:
+        yield "We edited the AOIs."
+    elif edited := kinds_of([each for each in analysed if each.origin.is_edited]):
         yield f"We edited those of {_joined((counted(count, kind) for kind, count in edited.items()), 'and')}."
     if options.margin_deg:
         yield f"Each was widened by {options.margin_deg:g}°, up to halfway to its neighbours."

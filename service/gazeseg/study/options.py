@@ -79,6 +79,9 @@ class FrameEdits(SceneEdits):
 
 class Edits(SceneEdits):
     frames: dict[NonNegativeInt, FrameEdits] = Field({}, max_length=_MOST_EDITS, description="For a video, by frame.")
+    move: dict[Reference, Annotated[TextOrNone, BeforeValidator(_as_text)]] = Field(
+        {}, description="For head-worn recordings: an AOI for each of these fixations."
+    )
 
     @property
     def has_edits(self) -> bool:
@@ -122,6 +125,7 @@ class StudyOptions(ReadOptions, Labelling):
     window: dict[Text, tuple[Moment, Moment]] = Field({}, max_length=100, description="An empty end is open.")
     bin_ms: float | None = Field(None, ge=1, le=1e9)
     figures: bool = True
+    blur_faces: bool = Field(False, description="Blur the faces that are found in the pictures and videos written.")
     label_frames: bool = Field(False, description="Write a label image for every frame of a video.")
 
     @model_validator(mode="after")

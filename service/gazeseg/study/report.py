@@ -118,6 +118,7 @@ def render_report(
                 "is_long": each.image.height > 1.6 * each.image.width,
                 "is_video": each.film is not None,
                 "review": f"review/{quote(stem)}.mp4" if each.film and options.figures else None,
+                "recordings": each.world.review_paths if each.world and options.figures else {},
                 "figures": figures_of[name],
                 "aois": summaries[name],
                 "moves": transitions.get(name, []),

@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from tqdm import tqdm
 
 from gazeseg.core.aoi_file import to_coco
+from gazeseg.core.faces import Blur
 from gazeseg.core.track_file import add_tracks, label_frames, label_image
 from gazeseg.engine import Engine
 from gazeseg.folder import AOIS, REPORT, check_folder, replace_results, with_record
@@ -24,6 +25,9 @@ from gazeseg.study.report import Shown, render_report
 from gazeseg.study.tables.building import Measured
 from gazeseg.study.tables.dictionary import dictionary_rows
 from gazeseg.study.tables.output import Tables, to_csv
+
+if TYPE_CHECKING:
+    from gazeseg.study.glasses.world import World
 
 
 class Results:
@@ -46,6 +50,9 @@ class Results:
         self._inputs, self._engine, self._progress = inputs, engine, progress
 
     def coco(self) -> dict[str, Any]:
+        """The AOI file's content."""
+        if world := self.stimuli[0].world:
+            return world.coding.content()
         stimuli = {each.stimulus.name: (each.image.size, each.outlines) for each in self.stimuli}
         content = to_coco(stimuli, f"AOIs {source_of_aois(self.stimuli)}")
         for image, each in zip(content["images"], self.stimuli, strict=True):
@@ -82,11 +89,13 @@ class Results:
             yield f"{name}.csv", to_csv(frame)
         columns = {name: frame.columns for name, frame in self.frames.items()}
         yield "dictionary.csv", to_csv(pl.DataFrame(list(dictionary_rows(columns))))
-        has_video = any(each.film for each in self.stimuli)
+        has_video = any(each.film or each.world for each in self.stimuli)
         yield AOIS, json.dumps(self.coco(), indent=None if has_video else 1).encode()
         for each, stem in zip(self.stimuli, file_stems([each.stimulus.name for each in self.stimuli]), strict=True):
             if each.film:
-                yield from self._video_files(each.film, stem)
+                yield from self._video_files(each.film, stem, each.blur)
+            elif each.world:
+                yield from self._glasses_files(each.world, each.blur)
             else:
                 yield f"labels/{stem}.png", label_image(each.outlines, each.image.size)
         shown: list[Shown] = []
@@ -97,14 +106,24 @@ class Results:
         )
         yield REPORT, report.encode()
 
-    def _video_files(self, film: Film, stem: str) -> Iterator[tuple[str, bytes]]:
+    def _video_files(self, film: Film, stem: str, blur: Blur | None) -> Iterator[tuple[str, bytes]]:
         from gazeseg.video.review import review_video  # which needs the `video` extra
 
         with progress_bars(film.video.name, self._progress) as progress:
             if self._options.label_frames:
                 yield from label_frames(film.outlines, f"labels/{stem}", progress)
             if self._options.figures:
-                yield f"review/{stem}.mp4", review_video(film.video, film.outlines, progress, film.gaze.marks)
+                yield f"review/{stem}.mp4", review_video(film.video, film.outlines, progress, film.gaze.marks, blur)
+
+    def _glasses_files(self, world: World, blur: Blur | None) -> Iterator[tuple[str, bytes]]:
+        from gazeseg.study.glasses.gallery import gallery_pages  # which need the `video` extra
+        from gazeseg.study.glasses.pictures import review_files
+
+        if self._options.figures:
+            for footage in world.footages:
+                with progress_bars(footage.name, self._progress) as progress:
+                    yield from review_files(world, footage, blur, progress)
+            yield from gallery_pages(world)
 
     def _figures(self, shown: list[Shown]) -> Iterator[tuple[str, bytes]]:
         # Imported here, since matplotlib takes most of a second.

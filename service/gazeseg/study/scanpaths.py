@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +43,7 @@ class Scanpath:
     drift: Drift | None = None
     playback: Playback = STILL
     glances: Rows = field(default_factory=lambda: fixation_rows([]))  # on a video: each fixation in each frame
+    details: dict[str, list[Any]] = field(default_factory=dict)  # further columns of fixations.csv
     points: Points = field(init=False)  # less the drift
     on_image: NDArray[np.bool_] = field(init=False)
     usable: NDArray[np.bool_] = field(init=False)  # on the image, and not over before it appeared
@@ -140,19 +141,20 @@ def scanpath_of(
         fixations = _detect(np.column_stack([trial.samples["t_ms"], points]), detector)
         in_window = np.ones(len(fixations), bool)
     elif trial.fixations is not None:
-        if options.detect:
+        if options.detect and not trial.interval_ms:
             notes.append(f"{trial.file} has no samples, so its own fixations are used")
         points, in_window = placement.on_image(trial.fixations)
         fixations = with_columns(trial.fixations, x=points[:, 0], y=points[:, 1])
     else:
         fixations, in_window = fixation_rows([]), np.ones(0, bool)
-    _clip_to_onset(fixations, trial.showing.onset_ms)
-    interval_ms = detector.interval_ms if detector else 0
+    clip_to_onset(fixations, trial.showing.onset_ms)
+    interval_ms = detector.interval_ms if detector else trial.interval_ms
     left, top, width, height = placement.frame.shown_rect(placement.view)
     rect = left, top, width * image[0] / placement.view[0], height * image[1] / placement.view[1]
     duration_ms, kept = _duration_of(trial, fixations), replace(trial, samples=None)
+    is_detected = detector is not None or trial.interval_ms > 0
     if video is None:
-        return Scanpath(kept, image, scale, fixations, in_window, detector is not None, interval_ms, duration_ms, rect)
+        return Scanpath(kept, image, scale, fixations, in_window, is_detected, interval_ms, duration_ms, rect)
 
     if duration_ms >= playback.end_ms:
         duration_ms = playback.end_ms
@@ -161,7 +163,7 @@ def scanpath_of(
     if samples is not None:
         points, _ = placement.on_image(samples)
         samples = rows_of(t_ms=samples["t_ms"] - trial.showing.onset_ms, x=points[:, 0], y=points[:, 1])
-    in_window, is_detected = np.ones(len(fixations), bool), detector is not None
+    in_window = np.ones(len(fixations), bool)
     scanpath = Scanpath(kept, image, scale, fixations, in_window, is_detected, interval_ms, duration_ms, rect)
     scanpath.playback, scanpath.glances = playback, playback.glances(fixations, samples)
     return scanpath
@@ -225,7 +227,7 @@ def _detect(samples: NDArray[np.float64], detector: Detector) -> Rows:
     return fixation_rows([notice.fixation for notice in notices if notice.kind == "ended"])
 
 
-def _clip_to_onset(fixations: Rows, onset_ms: float) -> None:
+def clip_to_onset(fixations: Rows, onset_ms: float) -> None:
     """Counts times from the onset. A fixation that was under way then keeps only its time on the stimulus."""
     fixations["start_ms"] -= onset_ms
     end_ms = ends_of(fixations)

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import batched, chain, pairwise
+from itertools import batched, chain, islice, pairwise
 from pathlib import Path
 
 import av
@@ -42,6 +42,8 @@ class Video:
     moments: list[int] = field(repr=False)
     settings: NDArray[np.int32] = field(repr=False)  # each frame's, which changes at a cut
     entry_points: dict[int, int] = field(repr=False)  # frames from which decoding can start, with their timestamps
+    # For one that was only indexed: each frame's number, by its timestamp. A damaged frame is then passed over.
+    numbers: dict[int, int] = field(default_factory=dict, repr=False)
 
     @property
     def size(self) -> Size:
@@ -87,12 +89,16 @@ class Video:
         while place < len(numbers):
             with closing(self._decoded_from(numbers[place])) as decoded:
                 for number, frame in decoded:
-                    if number == numbers[place]:
+                    if number < numbers[place]:
+                        continue
+                    place = bisect_right(numbers, number, place)
+                    if numbers[place - 1] == number:
                         yield Frame(number, frame, converter)
-                        place += 1
-                        if place == len(numbers) or self._entry_before(numbers[place]) > number + _WORTH_SEEKING:
-                            break
+                    if place == len(numbers) or self._entry_before(numbers[place]) > number + _WORTH_SEEKING:
+                        break
                 else:
+                    if self.numbers:
+                        return
                     raise InvalidVideo(f"{self.name}: it has changed since it was first read")
 
     @cached_property
@@ -109,14 +115,25 @@ class Video:
         while entry:
             with opened(self.source, self.name) as (container, stream), suppress(av.FFmpegError):
                 container.seek(self.entry_points[entry], stream=stream)
-                frames = container.decode(stream)
+                frames = _decoded(container, stream)
                 first = next((frame for frame in frames if frame.key_frame), None)
                 if first and first.pts in numbers and numbers[first.pts] <= wanted:
-                    yield from enumerate(chain([first], frames), numbers[first.pts])
+                    yield from self._numbered(chain([first], frames), numbers[first.pts])
                     return
             entry = self._entry_before(entry - 1)
         with opened(self.source, self.name) as (container, stream):
-            yield from enumerate(container.decode(stream))
+            yield from self._numbered(_decoded(container, stream), 0)
+
+    def _numbered(self, frames: Iterable[av.VideoFrame], first: int) -> Iterator[tuple[int, av.VideoFrame]]:
+        if not self.numbers:
+            return enumerate(frames, first)
+        return ((self.numbers[each.pts], each) for each in frames if each.pts in self.numbers and not each.is_corrupt)
+
+
+def _decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    for packet in container.demux(stream):
+        with suppress(av.InvalidDataError):
+            yield from stream.decode(packet)
 
 
 def read_video(source: Source, name: str, progress: Progress, most_frames: int | None = None) -> Video:
@@ -125,17 +142,11 @@ def read_video(source: Source, name: str, progress: Progress, most_frames: int |
     moments, settings, entry_points = [], [], {}
     shots, latest, most_frames = Shots(), None, most_frames or MOST_FRAMES
     with opened(source, name) as (container, stream):
-        context = stream.cctx
-        if context.width * context.height > MOST_PIXELS:
-            raise TooLarge(f"{name}: {context.width}×{context.height} is over the limit of 8192×4320")
+        _check_size(stream, name)
         expected = stream.frames or round((container.duration or 0) / av.time_base * (stream.average_rate or 0))
         for number, decoded in enumerate(_checked_frames(container, stream, name)):
             if number == 0:
-                converter = Converter(Geometry.of(decoded, float(stream.sample_aspect_ratio or 1)))
-                if math.prod(converter.geometry.size) > MOST_PIXELS or not min(converter.geometry.size):
-                    raise InvalidVideo(
-                        f"{name}: its pixels are said to be {stream.sample_aspect_ratio} as wide as high"
-                    )
+                converter = Converter(_geometry_of(decoded, stream, name))
             if number >= most_frames:
                 raise TooLarge(f"{name}: it has over {most_frames:,} frames")
             timestamps.append(decoded.pts)
@@ -153,6 +164,41 @@ def read_video(source: Source, name: str, progress: Progress, most_frames: int |
     if len(set(entry_points.values())) < len(entry_points):
         entry_points = {}
     return Video(source, name, converter.geometry, times_ms, moments, np.array(settings, np.int32), entry_points)
+
+
+def index_video(path: Path, name: str, progress: Progress) -> Video:
+    """Takes the frames from the container's list, with no search for cuts or repeats, and so at once."""
+    with opened(path, name) as (container, stream):
+        _check_size(stream, name)
+        is_stamped = container.format.name.startswith(("mov", "matroska"))
+        packets = (each for each in container.demux(stream) if each.size and not each.is_discard)
+        try:
+            is_entry = {each.pts: each.is_keyframe for each in islice(packets, MOST_FRAMES + 1)} if is_stamped else {}
+            container.seek(0)
+            first = next(_decoded(container, stream), None)
+        except av.FFmpegError:
+            first = None
+        # Decoding all of it is the way to say what is wrong, or to count frames that have no times of their own.
+        if first is None or None in is_entry or not 0.99 * stream.frames < len(is_entry) <= MOST_FRAMES:
+            return read_video(path, name, progress)
+        timestamps = sorted(each for each in is_entry if each is not None)
+        numbers = {timestamp: number for number, timestamp in enumerate(timestamps)}
+        entry_points = {number: timestamp for timestamp, number in numbers.items() if is_entry[timestamp]}
+        geometry, times_ms = _geometry_of(first, stream, name), _times_ms(timestamps, 0, stream)
+    count = len(timestamps)
+    return Video(path, name, geometry, times_ms, list(range(count)), np.zeros(count, np.int32), entry_points, numbers)
+
+
+def _check_size(stream: av.VideoStream, name: str) -> None:
+    if stream.cctx.width * stream.cctx.height > MOST_PIXELS:
+        raise TooLarge(f"{name}: {stream.cctx.width}×{stream.cctx.height} is over the limit of 8192×4320")
+
+
+def _geometry_of(frame: av.VideoFrame, stream: av.VideoStream, name: str) -> Geometry:
+    geometry = Geometry.of(frame, float(stream.sample_aspect_ratio or 1))
+    if math.prod(geometry.size) > MOST_PIXELS or not min(geometry.size):
+        raise InvalidVideo(f"{name}: its pixels are said to be {stream.sample_aspect_ratio} as wide as high")
+    return geometry
 
 
 def _checked_frames(container: InputContainer, stream: av.VideoStream, name: str) -> Iterator[av.VideoFrame]:

@@ -33,6 +33,8 @@ class GazeNetworks(Networks):
         return self._graphs["trunk"].run(self._graphs["backbone"].run(inputs))
 
     def decode(self, kind: str, features: Mapping[str, Any], inputs: Arrays) -> Arrays:
+        if kind == "likeness":
+            return {kind: features[kind].numpy().astype(np.float16)}
         if kind == "salience":
             return self._graphs[kind].run(features)
         return self.fixations(features, inputs) if kind == "fixations" else self.clicks(features, inputs)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import polars as pl
+
 from gazeseg.errors import NoRecording
 from gazeseg.recordings import trial_table
 from gazeseg.recordings.columns import PARTICIPANT, STIMULUS, TIME, TRIAL, stimulus_column
@@ -37,6 +39,10 @@ def recognises(table: Table) -> bool:
 
 
 def read(table: Table) -> Iterator[Timeline]:
+    return trial_table.timelines(read_rows(table), table, "surface")
+
+
+def read_rows(table: Table) -> pl.DataFrame:
     times = _times(table)
     has_fixations = times["duration"] is not None or times["end"] is not None
     positions = _positions(table, has_fixations)
@@ -45,7 +51,7 @@ def read(table: Table) -> Iterator[Timeline]:
         "trial": table.role("trial", TRIAL),
         "stimulus": stimulus_column(table, STIMULUS),
     }
-    return trial_table.timelines(trial_table.read_rows(table, times | positions, texts), table, "surface")
+    return trial_table.read_rows(table, times | positions, texts)
 
 
 def _times(table: Table) -> dict[str, int | None]:

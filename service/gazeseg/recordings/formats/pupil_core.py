@@ -11,7 +11,7 @@ from gazeseg.recordings.table import Table
 from gazeseg.recordings.timeline import Showing, Timeline
 
 TITLE = "Pupil Core"
-_LEAST_CONFIDENCE = 0.6
+LEAST_CONFIDENCE = 0.6
 
 
 def recognises(table: Table) -> bool:
@@ -40,7 +40,7 @@ def read(table: Table) -> Iterator[Timeline]:
             looks = rows.group_by("t", maintain_order=True).agg(pl.col("duration").first(), pl.col("x", "y").mean())
             timeline.fixations = fixations_in(looks)
         else:
-            timeline.samples = samples_in(rows.with_columns(lost_where(pl.col("confidence") < _LEAST_CONFIDENCE)))
+            timeline.samples = samples_in(rows.with_columns(lost_where(pl.col("confidence") < LEAST_CONFIDENCE)))
         yield timeline
 
 

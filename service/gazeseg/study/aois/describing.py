@@ -36,14 +36,18 @@ def label_aois(
     """
     aois = []
     for aoi in (each for each in scene.visible if not only or each.id in only):
-        is_new = aoi.category is None and aoi.label is None and aoi.label_confidence is None
         is_on_a_face = any(scene.objects[number].part_kind for number in scene.chain_to(aoi.id))
-        if not is_on_a_face and (is_new or (aoi.has_models_category and not keeps_labels)):
+        if not is_on_a_face and needs_label(aoi, keeps_labels):
             aois.append(aoi)
     if aois:
         namer.label(view, aois)
     for aoi in aois:
         aoi.category = None if aoi.id in categorised else aoi.label
+
+
+def needs_label(aoi: SceneObject, keeps_labels: bool) -> bool:
+    is_new = aoi.category is None and aoi.label is None and aoi.label_confidence is None
+    return is_new or (aoi.has_models_category and not keeps_labels)
 
 
 def with_bodies(scene: Scene) -> Scene:

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 from PIL import Image
 
 from gazeseg.core.aoi_file import empty_aois
-from gazeseg.core.faces import add_faces, faces_in
+from gazeseg.core.faces import Blur, add_faces, faces_in
 from gazeseg.core.naming import Namer
 from gazeseg.core.objects import SceneObject
 from gazeseg.core.scene import Scene
@@ -31,6 +31,7 @@ from gazeseg.study.scanpaths import Scanpath, pooled_points
 from gazeseg.study.stimuli import Stimulus
 
 if TYPE_CHECKING:
+    from gazeseg.study.glasses.world import World
     from gazeseg.study.video.gaze import PooledGaze
     from gazeseg.video.media import Video
 
@@ -47,7 +48,6 @@ class Film:
     before: TrackedScene  # as they were found or given
     gaze: PooledGaze
     visible: dict[int, list[tuple[int, int]]]  # by AOI: each run of frames that it is in, as the first and the end
-    mean_areas: dict[int, int]  # over those
 
 
 @dataclass
@@ -63,15 +63,23 @@ class Analysed:
     before: Scene  # a picture's, as they were found or given
     by_number: set[int]  # those to which an edit referred so, where the model found them just now
     film: Film | None = None
+    world: World | None = None  # for head-worn recordings, whose AOIs are here as each is in one frame
+    areas: dict[int, int] = field(default_factory=dict)  # by AOI, where that changes over time: the mean
+    blur: Blur | None = None  # for the pictures that are written
 
     def picture(self, engine: Engine, enough_side: int, frame: int = 0) -> Picture:
-        if self.film:
-            return Picture(Image.fromarray(self.film.video.frame(frame).rgb()), *self.image.size)
+        """`frame` is an AOI's."""
         source = self.stimulus.source
-        with engine.decoding:
-            if isinstance(source, ImageInfo):
-                return engine.picture(source.id, enough_side)
-            return read_picture(source.read_bytes(), self.image.width * self.image.height, enough_side)
+        if self.world or self.film:
+            filmed = self.film.video.frame(frame) if self.film else cast("World", self.world).frame_of(frame)
+            picture = Picture(Image.fromarray(filmed.rgb()), *filmed.size)
+        elif isinstance(source, ImageInfo):
+            with engine.decoding:
+                picture = engine.picture(source.id, enough_side)
+        else:
+            with engine.decoding:
+                picture = read_picture(source.read_bytes(), self.image.width * self.image.height, enough_side)
+        return replace(picture, rgb=self.blur(picture.rgb)) if self.blur else picture
 
     def anchors(self) -> dict[int, tuple[float, ...]]:
         """A point in each AOI before any edit. In a video, its frame follows."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 from PIL import Image
 
+from gazeseg.core.faces import Blur
 from gazeseg.engine import Engine
 from gazeseg.names import file_stems
 from gazeseg.study.aois.outlining import Analysed, Film
@@ -55,7 +56,9 @@ def stimulus_figures(
         name = each.stimulus.name
         with drawing():
             if each.film:
-                drawn = _of_video(each.film, stem, trials, aois, looks)
+                drawn = _of_video(each.film, stem, trials, aois, looks, each.blur)
+            elif each.world:
+                drawn = []  # its AOIs are in the gallery
             else:
                 picture = _picture_of(each, engine)
                 sheet = pictures.aoi_sheet(picture, each)
@@ -73,11 +76,13 @@ def stimulus_figures(
         yield drawn
 
 
-def _of_video(film: Film, stem: str, trials: pl.DataFrame, aois: pl.DataFrame, looks: Looks) -> list[Drawn]:
+def _of_video(
+    film: Film, stem: str, trials: pl.DataFrame, aois: pl.DataFrame, looks: Looks, blur: Blur | None
+) -> list[Drawn]:
     from gazeseg.study.figures import timelines  # which needs the `video` extra
 
     name = film.video.name
-    drawn = [timelines.frames_sheet(film, name).files(f"{stem}/aois", name, "The AOIs, in some of the frames.")]
+    drawn = [timelines.frames_sheet(film, name, blur).files(f"{stem}/aois", name, "The AOIs, in some of the frames.")]
     if len(aois):
         caption = "When each AOI was on the screen, and how many of the viewers were on it. A full row is all of them."
         caption += _limits(len(aois), timelines.MOST_TIMELINES, [])

@@ -7,14 +7,15 @@ import polars as pl
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
+from gazeseg.core.faces import Blur
 from gazeseg.study.aois.outlining import Film
 from gazeseg.study.figures.charts import bars, paneled
 from gazeseg.study.figures.sheet import Sheet
 from gazeseg.study.figures.style import COLOURS, all_short, short
 from gazeseg.study.tables.looks import Looks
-from gazeseg.video.review import draw_scene
+from gazeseg.video.review import draw_scene, write
 from gazeseg.video.views import picture_of
 
 MOST_TIMELINES = 40
@@ -25,7 +26,7 @@ _STEPS = 600
 _VISIBLE = "#dcdcdc"
 
 
-def frames_sheet(film: Film, name: str) -> Sheet:
+def frames_sheet(film: Film, name: str, blur: Blur | None) -> Sheet:
     """Frames from all through the video, and more where they are needed to show every AOI."""
     frames = set(((np.arange(_FEWEST_FRAMES) + 0.5) * len(film.video) / _FEWEST_FRAMES).astype(int).tolist())
     for number, aoi in film.outlines.objects.items():
@@ -33,12 +34,9 @@ def frames_sheet(film: Film, name: str) -> Sheet:
             frames.add(aoi.frame)
     pictures = []
     for frame in film.video.frames(sorted(frames)):
-        picture = draw_scene(picture_of(frame, _FRAME_SIDE).rgb, film.video, film.outlines.scene_at(frame.number))
-        words, font = (
-            f"frame {frame.number}, {film.video.times_ms[frame.number] / 1000:.1f} s",
-            ImageFont.load_default(16),
-        )
-        ImageDraw.Draw(picture).text((6, 4), words, "white", font, stroke_width=2, stroke_fill="black")
+        rgb = picture_of(frame, _FRAME_SIDE).rgb
+        picture = draw_scene(blur(rgb) if blur else rgb, film.video, film.outlines.scene_at(frame.number))
+        write(picture, (6, 4), f"frame {frame.number}, {film.video.times_ms[frame.number] / 1000:.1f} s", "white")
         pictures.append(picture)
     width, height = (side + 4 for side in pictures[0].size)
     sheet = Image.new("RGB", (_ACROSS * width, math.ceil(len(pictures) / _ACROSS) * height), "white")

@@ -11,7 +11,7 @@ from gazeseg.study.aois.outlining import Analysed
 from gazeseg.study.exclusions import Excluded
 from gazeseg.study.options import StudyOptions
 from gazeseg.study.tables import measures, periods, summaries
-from gazeseg.study.tables.dictionary import COLUMNS, COMPARED, VIDEO_COLUMNS
+from gazeseg.study.tables.dictionary import COLUMNS, COMPARED, GLASSES_COLUMNS, VIDEO_COLUMNS
 from gazeseg.study.tables.looks import Looks, looks_of, variables_frame
 from gazeseg.study.tables.summaries import GROUP, WHOLE_TRIAL
 from gazeseg.study.tables.visibility import with_visibility
@@ -98,6 +98,8 @@ def measure(
         frames["category_participants"] = summaries.of_participants(compared, COMPARED)
 
     more = VIDEO_COLUMNS if looks.visible is not None else {}
+    if analysed[0].world:
+        more = GLASSES_COLUMNS
     tables = {
         name: _with_variables(frame, (*COLUMNS[name], *more.get(name, ())), looks, by) for name, frame in frames.items()
     }

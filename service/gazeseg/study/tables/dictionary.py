@@ -69,6 +69,7 @@ VIDEO_COLUMNS = {
     "timecourse": VISIBILITY[:2],
     "summary": tuple(f"mean_{name}" for name in VISIBILITY),
 }
+GLASSES_COLUMNS: dict[str, tuple[str, ...]] = {"fixations": ("fixation_id", "frame", "certainty")}
 
 _UNITS_AND_TEXTS = {
     "participant": ("", "Who looked"),
@@ -90,13 +91,19 @@ _UNITS_AND_TEXTS = {
     "label_confidence": ("0 to 1", "Where the model set the category or found that none fits: how sure it was"),
     "part_category": ("", "That part's category"),
     "aois": ("", "How many of the stimulus's AOIs have the category, without parts of those"),
-    "area_px": ("px", "The AOI's area, with any margin. In a video, its mean while it is visible"),
+    "area_px": (
+        "px",
+        "The AOI's area, with any margin. In a video, its mean while visible; with glasses, while fixated",
+    ),
     "area_share": ("0 to 1", "The area of the AOI or category as a share of the image's"),
     "start_ms": ("ms", "When the fixation or visit began, from the onset"),
     "end_ms": ("ms", "When the visit ended, from the onset"),
     "duration_ms": ("ms", "The fixation's time on the stimulus"),
     "x": ("px", "From the image's left edge"),
     "y": ("px", "From the image's top edge"),
+    "fixation_id": ("", "The number by which the gallery shows the fixation, and an edit moves it"),
+    "frame": ("", "The frame of the scene video, from 0, that x, y and the AOI are of; empty if there is none"),
+    "certainty": ("0 to 1", "For putting fixations in the order in which to check their AOIs; not a probability"),
     "on_image": ("", "Whether the fixation lay within the image"),
     "fixation_count": (
         "",
@@ -176,5 +183,6 @@ def dictionary_rows(columns: Mapping[str, Sequence[str]]) -> Iterator[dict[str, 
     """`columns` has each table's."""
     for table, names in columns.items():
         for name in names:
-            unit, text = DEFINITIONS[name] if name in (*COLUMNS[table], *VIDEO_COLUMNS.get(table, ())) else _VARIABLE
+            ours = (*COLUMNS[table], *VIDEO_COLUMNS.get(table, ()), *GLASSES_COLUMNS.get(table, ()))
+            unit, text = DEFINITIONS[name] if name in ours else _VARIABLE
             yield {"table": f"{table}.csv", "column": name, "unit": unit, "definition": text}

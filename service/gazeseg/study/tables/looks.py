@@ -30,6 +30,7 @@ _TRIAL_SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("trial_duration_ms", "lost_samples_percent", "accuracy_deg"), pl.Float64),
     "end_is_known": pl.Boolean,
 }
+_DETAILS: dict[str, Any] = {"fixation_id": _KEY, "frame": _KEY, "certainty": pl.Float64}
 _VISIT_SCHEMA: dict[str, Any] = {"trial_key": _KEY, "aoi_key": _KEY, "start_ms": pl.Float64, "end_ms": pl.Float64}
 
 
@@ -106,7 +107,7 @@ def _chains(aois: Sequence[SceneObject]) -> dict[int, list[SceneObject]]:
 
 def _aoi_row(chain: list[SceneObject], each: Analysed) -> dict[str, Any]:
     *around, aoi = chain
-    area = each.film.mean_areas[aoi.id] if each.film else aoi.area
+    area = each.areas.get(aoi.id, aoi.area)
     return {
         "aoi": chain[0].title,
         "part": aoi.title_as_part if around else None,
@@ -154,6 +155,10 @@ def _fixations(scanpaths: Sequence[Scanpath], first_key: int, keys: dict[int, in
             "aoi_key": joined(each.aois for each in scanpaths),
             "part_key": joined(each.parts for each in scanpaths),
         }
+    )
+    frame = frame.with_columns(
+        pl.Series(name, [value for each in scanpaths for value in each.details[name]], _DETAILS[name])
+        for name in scanpaths[0].details
     )
     return frame.with_columns(pl.col("aoi_key", "part_key").replace_strict(keys, default=None, return_dtype=_KEY))
 

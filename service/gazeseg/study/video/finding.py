@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gazeseg.core.faces import faces_in
 from gazeseg.core.objects import SceneObject
-from gazeseg.core.scene import NO_OBJECT, Scene
+from gazeseg.core.scene import NO_OBJECT, Scene, is_one
 from gazeseg.core.tracked import TrackedScene
 from gazeseg.core.view import View
 from gazeseg.gaze.frames import Points
@@ -22,7 +22,7 @@ from gazeseg.masks.mask import Mask
 from gazeseg.masks.outlines import without_specks
 from gazeseg.masks.track import Track
 from gazeseg.models.bundle import Bundle
-from gazeseg.models.candidates import PART_SHARE, SAME_OBJECT_IOU
+from gazeseg.models.candidates import PART_SHARE
 from gazeseg.study.video.gaze import PooledGaze
 from gazeseg.video.decoding import Frame, Pixels
 from gazeseg.video.following import Sweep
@@ -138,7 +138,7 @@ class _Surveyor:
         )
         recalled = {}
         for each, mask in reversed(list(zip(lost, sweep.found_anew(lost), strict=True))):
-            if same := [shape for shape in shapes if _is_one(mask, shape)]:
+            if same := [shape for shape in shapes if is_one(mask, shape)]:
                 recalled[each.number] = mask
                 shapes[:] = [shape for shape in shapes if shape not in same]
         return recalled
@@ -168,12 +168,6 @@ def _new_part(shape: Mask, known: Scene) -> Mask:
     return without_specks(rest)
 
 
-def _is_one(mask: Mask, other: Mask) -> bool:
-    """As when a picture's fixations are merged: they agree, or one is a fair part of the other."""
-    shared, (smaller, larger) = (mask & other).area, sorted((mask.area, other.area))
-    return mask.iou(other) > SAME_OBJECT_IOU or (shared > PART_SHARE * smaller and smaller >= _LEAST_PART * larger / 2)
-
-
 def _join_duplicates(tracks: dict[int, Track]) -> None:
     """Following one backwards can show that it was known already. Two are one if they are so in most shared frames."""
     stretches = {number: list(track.stretches()) for number, track in tracks.items()}
@@ -188,7 +182,7 @@ def _join_duplicates(tracks: dict[int, Track]) -> None:
         if len(frames) < _LEAST_SHARED * min(lengths):
             continue
         frames = frames[:: len(frames) // _FRAMES_COMPARED + 1]
-        if sum(_is_one(tracks[one].at(frame), tracks[other].at(frame)) for frame in frames) > len(frames) / 2:
+        if sum(is_one(tracks[one].at(frame), tracks[other].at(frame)) for frame in frames) > len(frames) / 2:
             joined_to.setdefault(other, one)
     for other in sorted(joined_to, reverse=True):
         tracks[joined_to[other]].add(tracks.pop(other))

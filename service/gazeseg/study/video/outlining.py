@@ -82,7 +82,8 @@ def outline_video(
         origin._replace(is_edited=origin.is_edited or edits.has_edits, last_number=editor.last_number),
         Scene(),
         by_number,
-        Film(video, outlines, before, gaze, visible, mean_areas),
+        Film(video, outlines, before, gaze, visible),
+        areas=mean_areas,
     )
 
 

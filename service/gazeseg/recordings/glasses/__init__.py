@@ -1,0 +1,1 @@
+"""Head-worn trackers' recordings. A reader has `TITLE`, `recognises(path)` and `read(reading)`."""

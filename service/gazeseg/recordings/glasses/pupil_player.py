@@ -1,0 +1,50 @@
+"""Pupil Player's export, with its world video. Its `world_index` counts in the whole recording, and is not used."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gazeseg.recordings.glasses.pupil_capture import COORDINATES, lens_in, zero_of
+from gazeseg.recordings.glasses.recording import (
+    Part,
+    Recording,
+    blaming,
+    counted_from,
+    events_in,
+    fixations_beside,
+    gaze_in,
+    table_in,
+    video_called,
+)
+from gazeseg.recordings.reading import Reading
+from gazeseg.recordings.rows import Column
+
+TITLE = "Pupil Player"
+
+
+def recognises(folder: Path) -> bool:
+    return (folder / "gaze_positions.csv").is_file()
+
+
+def read(reading: Reading) -> Recording:
+    folder = reading.file.path
+    part = Part(video_called(folder, "world"), 1000 * _seconds(folder))
+    above = folder.resolve().parent
+    native = above.parent if above.name == "exports" else folder
+    recording = Recording(
+        [part],
+        lens_in(native),
+        gaze_in(folder / "gaze_positions.csv", reading),
+        fixations_beside(folder / "fixations.csv", reading),
+        COORDINATES,
+        events_in(folder / "annotations.csv", "timestamp", "label", 1000),
+    )
+    return counted_from(zero_of(native, part), recording)
+
+
+def _seconds(folder: Path) -> Column:
+    if (path := folder / "world_timestamps.npy").exists():
+        with blaming(path):
+            return np.load(path)
+    table = table_in(folder / "world_timestamps.csv", "timestampsseconds")
+    return table.read({"t": table.find("timestampsseconds")}, {})["t"].to_numpy()
