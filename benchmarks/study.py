@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 import psutil
+from numpy.typing import NDArray
 from PIL import Image
 from scipy.io import loadmat
 
 from benchmarks.common import PHOTO, Data, row, table
 from gazeseg_export.datasets.osie import IMAGES, PIXELS_PER_DEGREE, SUBJECTS, Osie
-from gazeseg_export.datasets.scene import Split
+from gazeseg_export.datasets.scene import Scene, Split
 
 
 def write_osie(osie: Osie, split: Split, path: Path, copies: int = 1) -> None:
@@ -51,6 +52,14 @@ def analyze(title: str, recording: Path, stimuli: Path, out: Path, *flags: str) 
     row(title, f"{fixations:,}", time.monotonic() - started, round(peak / 1e6))
 
 
+def true_labels(scene: Scene) -> NDArray[np.int64]:
+    objects = scene.objects()
+    labels = objects.labels.astype(int)
+    for first, second in objects.twins:
+        labels[labels == second] = first
+    return labels
+
+
 def score(title: str, osie: Osie, split: Split, out: Path) -> None:
     by_image = defaultdict(list)
     with (out / "fixations.csv").open() as file:
@@ -60,9 +69,7 @@ def score(title: str, osie: Osie, split: Split, out: Path) -> None:
     results: dict[str, list[Any]] = defaultdict(list)
     for scene in osie.scenes(split):
         objects, fixations = scene.objects(), by_image[scene.image.name]
-        truth, ours = objects.labels.astype(int), np.asarray(Image.open(out / "labels" / f"{scene.image.stem}.png"))
-        for first, second in objects.twins:
-            truth[truth == second] = first
+        truth, ours = true_labels(scene), np.asarray(Image.open(out / "labels" / f"{scene.image.stem}.png"))
         shared = np.histogram2d(ours.ravel(), truth.ravel(), [range(int(ours.max()) + 2), range(truth.max() + 2)])[0]
         ious = shared / np.maximum(shared.sum(0) + shared.sum(1, keepdims=True) - shared, 1)
         # Neither side's masks overlap, so pairs at 0.5 are one to one.

@@ -27,7 +27,7 @@ def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     if sys.argv[1] == "test":
-        packages = ["-e", ".[cpu,video,train,dev]", "-e", "clients/python[pupil,lsl]"]
+        packages = ["-e", ".[cpu,video,train,dev]", "-e", "clients/python[pupil,neon,lsl]"]
         python = environment(".venv-dev", packages, [ROOT / "clients/python/pyproject.toml"])
         pytest = ["pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder", *sys.argv[2:]]
         for tool in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], pytest):

@@ -3,7 +3,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -15,8 +14,6 @@ from gazeseg_client.sources.replay import read_samples
 from helpers import FACE, HELMET, PHOTO, ROOT, SCANPATH, another_photo, gaze
 from processes import Process, free_port, wait_until
 from relay import unreliable_link
-
-BRIDGE = [sys.executable, "-c", "from gazeseg_client.cli import main; main()"]
 
 
 def test_masks_are_arrays_and_an_expired_image_is_uploaded_again(server, segmenter):
@@ -88,7 +85,7 @@ def test_bridges(server, tmp_path, monkeypatch, tracker):
     monkeypatch.setenv("LSLAPICFG", str(ROOT / "tests/lsl.cfg"))
     out = tmp_path / "result.json"
     with getattr(trackers, tracker)() as flags:
-        command = [*BRIDGE, tracker, "--url", server.url, "--image", str(PHOTO), "--out", str(out), *flags]
+        command = [*trackers.BRIDGE, tracker, "--url", server.url, "--image", str(PHOTO), "--out", str(out), *flags]
         with Process(command, dict(os.environ)) as bridge:
             bridge.logged(r'"type": "fixation".*"object": 2')
             if tracker != "gazepoint":  # whose stand-in hangs up
@@ -106,7 +103,7 @@ def test_replay_into_someone_elses_session(server, tmp_path):
     (tmp_path / "gaze.csv").write_text("\n".join(["time,gx,gy", *rows]))
     with Client(server.url) as client, client.session(PHOTO) as session:
         flags = ["--columns", "time", "gx", "gy", "--time-unit", "s", "--url", server.url, "--session", session.link]
-        subprocess.run([*BRIDGE, "replay", tmp_path / "gaze.csv", *flags], check=True)
+        subprocess.run([*trackers.BRIDGE, "replay", tmp_path / "gaze.csv", *flags], check=True)
     assert [fixation["object"] for fixation in session.result.fixations] == [1, 2, 1]
 
 

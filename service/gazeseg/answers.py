@@ -74,6 +74,7 @@ class SessionFixation(Answer):
     name: str | None
     image_id: str
     part: int | None = optional("The deepest part of that object that it lay on.")
+    unseen: bool | None = optional("With a camera: true if no frame could be used for it, so its object is not known.")
 
 
 class Segmentation(Answer):

@@ -20,10 +20,11 @@ from gazeseg.gaze.viewing import visual_scale
 from gazeseg.images import ImageInfo
 from gazeseg.jobs.connect import connect, start_worker
 from gazeseg.live.added_images import AddedImages
+from gazeseg.live.frames import Sight
 from gazeseg.live.local_session import LocalSession, load_aois
 from gazeseg.live.messages import SessionOptions
+from gazeseg.live.opening import first_state, open_session
 from gazeseg.live.scenes import Scenes
-from gazeseg.live.session import Session, first_state
 from gazeseg.models.bundle import Catalogue
 from gazeseg.models.families import check_clicks
 from gazeseg.progress import Progress, progress_bars
@@ -118,22 +119,26 @@ class Segmenter:
         scale = visual_scale(image.size, request.viewing, request.frame)
         return answer_request(View(self.engine, bundle, image, scale, request.detail), request, self.catalogue)
 
-    def session(self, image: ImageSource | ImageInfo, **options: Any) -> LocalSession:
-        """A live session, which ends with its `with` block or with `end()`.
+    def session(self, image: ImageSource | ImageInfo | None = None, **options: Any) -> LocalSession:
+        """A live session, which ends with its `with` block or with `end()`. A head-worn one has `camera=` and no image.
 
         The options are those of a server's session, such as `frame=` and `dwell_ms=`. `aois` may be a path.
         """
         if isinstance(image, str | os.PathLike):
             options.setdefault("stimulus", Path(image).name)
-        if not isinstance(image, ImageInfo):
-            image = self.add_image(image, options.get("model"))
-        options.setdefault("stimulus", self._added.name_of(image.id))
-        options |= {"image_id": image.id, "mask_format": "rle", "aois": load_aois(options.get("aois"))}
+        added = image if image is None or isinstance(image, ImageInfo) else self.add_image(image, options.get("model"))
+        if added:
+            options = {"stimulus": self._added.name_of(added.id)} | options | {"image_id": added.id}
+        options |= {"mask_format": "rle", "aois": load_aois(options.get("aois"))}
         options["examples"] = self.keep_examples(options.get("examples"))
-        state = first_state(parse(SessionOptions, options), image)
-        session = Session(state, Scenes(state.scenes), self.engine, self.catalogue, image, self._added.find)
+        find_image, sight = self._added.find, Sight()
+        state = first_state(
+            parse(SessionOptions, options), self.engine, self.catalogue, lambda id: added or find_image(id)
+        )
+        first = added or ImageInfo(state.options.image_id, *state.size)
+        session = open_session(state, Scenes(state.scenes), self.engine, self.catalogue, first, find_image, sight)
         session.start()
-        local = LocalSession(session, self._added, self)
+        local = LocalSession(session, self._added, sight, self)
         self._sessions.add(local)
         return local
 

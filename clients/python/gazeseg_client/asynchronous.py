@@ -99,8 +99,9 @@ class AsyncClient:
     @asynccontextmanager
     async def session(
         self,
-        image: ImageSource,
+        image: ImageSource | None = None,
         *,
+        camera: Mapping[str, Any] | None = None,
         viewing: Mapping[str, Any] | None = None,
         frame: Mapping[str, Any] | None = None,
         model: str | None = None,
@@ -117,17 +118,22 @@ class AsyncClient:
         """A new session, which ends with the block. Its `result` is then the final segmentation.
 
         `aois` are named targets, as a COCO file or its content. `stimulus` is the image's name in it.
+        For a head-worn tracker, pass `camera` and no image.
         """
-        if not isinstance(image, Image | bytes):
-            stimulus = stimulus or Path(image).name
-        image = image if isinstance(image, Image) else await self.upload(image, model)
-        options: dict[str, Any] = {"image_id": image.id, "viewing": viewing, "frame": frame, "model": model}
+        options: dict[str, Any] = {"camera": camera, "viewing": viewing, "frame": frame, "model": model}
         options |= {"dwell_ms": dwell_ms, "detector": detector, "aois": load_aois(aois), "only_aois": only_aois}
-        options |= {"detail": detail, "stimulus": stimulus or self._images.name_of(image.id)}
         options |= {"categories": categories, "examples": await self._images.upload_examples(examples), "parts": parts}
-        body = to_json(options)
-        created = await self._about(image, "/v1/sessions", body)
-        session = AsyncSession(self._transport, self._images, created["id"], Origin(json.loads(body), image, examples))
+        options |= {"detail": detail}
+        if image is None:
+            # Its frames are not kept, so it cannot be started again.
+            created, origin = await self._transport.call("POST", "/v1/sessions", to_json(options)), None
+        else:
+            if not isinstance(image, Image | bytes):
+                stimulus = stimulus or Path(image).name
+            image = image if isinstance(image, Image) else await self.upload(image, model)
+            body = to_json(options | {"image_id": image.id, "stimulus": stimulus or self._images.name_of(image.id)})
+            created, origin = await self._about(image, "/v1/sessions", body), Origin(json.loads(body), image, examples)
+        session = AsyncSession(self._transport, self._images, created["id"], origin)
         try:
             yield session
         except BaseException as error:

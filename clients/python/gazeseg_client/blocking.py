@@ -24,6 +24,7 @@ class Session:
         self.id, self.link = session.id, session.link
         self.add_sample, self.add_samples = session.add_sample, session.add_samples
         self.send, self.poll = session.send, session.poll
+        self.add_frame = session.add_frame
 
     @property
     def result(self) -> Segmentation | None:
@@ -101,7 +102,7 @@ class Client:
         finally:
             call.cancel()  # after Ctrl+C
 
-    def session(self, image: ImageSource, **options: Any) -> AbstractContextManager[Session]:
+    def session(self, image: ImageSource | None = None, **options: Any) -> AbstractContextManager[Session]:
         return self._blocking(self._client.session(image, **options))
 
     def join(self, session_id: str) -> AbstractContextManager[Session]:

@@ -13,9 +13,9 @@ from typing import Any
 from gazeseg_client.asynchronous import DEFAULT_URL
 from gazeseg_client.blocking import Client, Session
 from gazeseg_client.results import GazesegError
-from gazeseg_client.sources import SourceError, gazepoint, lsl, pupil, replay
+from gazeseg_client.sources import SceneFrame, SourceError, gazepoint, lsl, neon, pupil, replay
 
-_SOURCES = {"gazepoint": gazepoint, "pupil": pupil, "lsl": lsl, "replay": replay}
+_SOURCES = {"gazepoint": gazepoint, "pupil": pupil, "neon": neon, "lsl": lsl, "replay": replay}
 _VIEWING = (
     "monitor_diagonal_in",
     "monitor_diagonal_cm",
@@ -50,7 +50,7 @@ def _add_session_flags(parser: argparse.ArgumentParser) -> None:
     def numbers(text: str) -> list[float]:
         return [float(part) for part in re.split(r"[,xX×]", text)]
 
-    target = parser.add_mutually_exclusive_group(required=True)
+    target = parser.add_mutually_exclusive_group()
     target.add_argument("--image", type=Path, help="start a session on this image")
     target.add_argument("--session", help="send to a running session, by its id or link")
     parser.add_argument("--url", default=DEFAULT_URL, help="the server; its key is read from GAZESEG_API_KEY")
@@ -83,12 +83,16 @@ def _bridge(module: ModuleType, options: argparse.Namespace) -> None:
     if options.session and (misplaced := given(_OF_A_NEW_SESSION)):
         flag = next(iter(misplaced)).replace("_", "-")
         raise SourceError(f"--{flag}: that belongs to a new session, so pass --image in place of --session")
+    has_camera = module is neon or getattr(options, "scene_camera", False)
+    if has_camera and (options.image or options.session):
+        raise SourceError("a scene camera starts a session of its own: pass neither --image nor --session")
+    if not (has_camera or options.image or options.session):
+        raise SourceError("pass --image to start a session, or --session to join one")
     with module.open_source(options) as source, Client(options.url, retry_s=10) as client:
         geometry = {"viewing": given(_VIEWING) or None, "frame": source.frame | given(_FRAME) or None}
-        if options.image:
-            opening = client.session(
-                options.image, **given(("model", "detail", "dwell_ms", *_OF_A_NEW_SESSION)), **geometry
-            )
+        if not options.session:
+            own = given(("model", "detail", "dwell_ms", *_OF_A_NEW_SESSION))
+            opening = client.session(options.image, camera=source.camera, **own, **geometry)
         else:
             opening = client.join(options.session.rpartition("=")[2])
         with opening as session:
@@ -96,18 +100,22 @@ def _bridge(module: ModuleType, options: argparse.Namespace) -> None:
             if options.session:
                 after = session.summary().json["last_event"]
                 session.post(**geometry)
-            print(f"Watch at {session.link}", file=sys.stderr, flush=True)
+            print(f"Session {session.id}" if has_camera else f"Watch at {session.link}", file=sys.stderr, flush=True)
             printing = threading.Thread(target=_print_events, args=(session, after), daemon=True)
             printing.start()
             try:
                 with suppress(KeyboardInterrupt):
-                    session.add_samples(source.samples)
+                    for each in source.samples:
+                        if isinstance(each, SceneFrame):
+                            session.add_frame(each.t_ms, each.jpeg)
+                        else:
+                            session.add_sample(*each)
             finally:
                 session.send(flush=True)
-                result = session.end() if options.image else session.summary()
+                result = session.summary() if options.session else session.end()
                 if options.out:
                     options.out.write_text(json.dumps(result.json) + "\n")
-            printing.join(5 if options.image else 0.3)
+            printing.join(0.3 if options.session else 5)
     print(
         f"Fixations: {len(result.fixations)}. Objects: {len(result.objects)}. Ignored: {result.ignored}",
         file=sys.stderr,

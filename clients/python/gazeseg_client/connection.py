@@ -93,6 +93,8 @@ class Connection:
         elif self._reading.done():
             self._reading.result()
             self._note_closed(self._socket)
+        elif self.outbox.frames:
+            await self._send_frame(self.outbox.frames.popleft())
         elif item and _goes_by_socket(item) and len(self._unacknowledged) < _MOST_UNACKNOWLEDGED:
             await self._send_next(self.outbox.take())
         elif item and not self._unacknowledged:
@@ -169,7 +171,12 @@ class Connection:
         self._may_be_held = item.kind == "samples"
         await self._send(text)
 
-    async def _send(self, text: str) -> None:
+    async def _send_frame(self, message: bytes) -> None:
+        if not self._unacknowledged:
+            self._retries.reset()
+        await self._send(message)
+
+    async def _send(self, text: str | bytes) -> None:
         assert self._socket
         with suppress(ConnectionClosed):  # the reader meets that too
             await self._in_time(self._socket.send(text))

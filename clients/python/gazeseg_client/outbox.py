@@ -11,6 +11,7 @@ from typing import Any, Literal
 from gazeseg_client.results import Image
 
 _VALUES_PER_MESSAGE = 3 * 5000
+_MOST_FRAMES = 4
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Outbox:
     def __init__(self, keeps_history: bool) -> None:
         self._waiting: deque[Item] = deque()
         self._history: list[Item] | None = [] if keeps_history else None
+        self.frames: deque[bytes] = deque(maxlen=_MOST_FRAMES)  # a scene camera's. Stale ones are dropped
         self._lock = threading.Lock()
 
     @property

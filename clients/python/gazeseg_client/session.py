@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import struct
 import threading
 from collections.abc import AsyncGenerator, Iterable
 from typing import Any
@@ -42,6 +43,16 @@ class AsyncSession:
     def add_samples(self, samples: Iterable[tuple[float, float | None, float | None]]) -> None:
         for sample in samples:
             self.add_sample(*sample)
+
+    def add_frame(self, t_ms: float, jpeg: bytes) -> None:
+        """A scene camera's, on the gaze's clock. One that cannot be sent before the next few is dropped."""
+        self._check()
+        if not isinstance(jpeg, (bytes, bytearray, memoryview)) or len(jpeg) > _MOST_BYTES:
+            raise GazesegError(
+                "invalid_image", f"scene frame: should be a JPEG file's bytes, within {_MOST_BYTES / 1e6:g} MB", 422
+            )
+        self._connection.outbox.frames.append(struct.pack("<4sd", b"GZF1", t_ms) + jpeg)
+        self._loop.call_soon_threadsafe(self._connection.has_work.set)
 
     def send(self, **message: Any) -> None:
         """Any other message, such as `fixations=[…]`, `clicks=[…]`, `frame={…}`, `image_id=…` or `flush=True`."""

@@ -10,9 +10,10 @@ from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
 
 from gazeseg.api.errors import error_response
 from gazeseg.api.service import Service
-from gazeseg.errors import GazesegError, SessionNotFound, TooMany, Unavailable
+from gazeseg.errors import GazesegError, SessionNotFound, TooLarge, TooMany, Unavailable
 from gazeseg.live.forecast import Forecast
-from gazeseg.live.messages import Incoming, Message, read_message
+from gazeseg.live.frames import MARK, read_frame
+from gazeseg.live.messages import Incoming, Message, Unreadable, read_message
 
 router = APIRouter()
 
@@ -51,6 +52,7 @@ class _Connection:
         self._waiting_bytes = 0
         self._has_work, self._has_room = asyncio.Event(), asyncio.Event()
         self._hung_up = False
+        self._frame_errors: set[str] = set()
         self._forecast: Forecast | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._unsent_ack: int | None = None
@@ -90,6 +92,9 @@ class _Connection:
         most = self._service.settings.max_json_bytes
         while (message := await self._socket.receive())["type"] == "websocket.receive":
             text = message.get("text") or message.get("bytes") or ""
+            if isinstance(text, bytes) and text.startswith(MARK):
+                await self._take_frame(text)
+                continue
             self._take(text)
             self._waiting_bytes += len(text)
             if len(self._waiting) >= _MOST_WAITING or self._waiting_bytes > most:
@@ -97,6 +102,18 @@ class _Connection:
                 await self._has_room.wait()
         self._hung_up = True
         self._has_work.set()
+
+    async def _take_frame(self, message: bytes) -> None:
+        """It waits for nothing, and is not acknowledged. A bad one is refused as any message is, but only once."""
+        try:
+            if len(message) > self._service.settings.max_json_bytes:
+                raise TooLarge(f"scene frame: over the limit of {self._service.settings.max_json_bytes / 1e6:g} MB")
+            frames = await asyncio.to_thread(self._service.sessions.frames_of, self._id)
+            frames.add(read_frame(message))
+        except GazesegError as error:
+            if error.code not in self._frame_errors:
+                self._frame_errors.add(error.code)
+                self._take(Unreadable(error))
 
     def _take(self, incoming: Incoming) -> None:
         """On a busy server, samples that will cause no event wait a moment for those that follow."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,12 @@ _LEAST_IOU_REDRAWN = 0.25
 _LEAST_SHARE_WITHIN = 0.75
 _LARGEST_PART_SHARE = 0.95
 _FAIR_PART = 1 / 8
+
+
+class Known(NamedTuple):
+    known: SceneObject | None
+    is_on_it: bool
+    is_settled: bool  # the model need not be asked
 
 
 class Scene:
@@ -129,6 +136,14 @@ class Scene:
         wholes = self.assign(points, accuracy_px) if wholes is None else wholes
         parts = self.assign_parts(points, np.full(len(points), accuracy_px), wholes)
         return np.where(parts == NO_OBJECT, wholes, parts)
+
+    def known_at(self, x: float, y: float, accuracy_px: float) -> Known:
+        """For live gaze. Off the ground of what the model found, a look may be at a neighbour not yet found."""
+        known = self.objects.get(self.assign(np.array([[x, y]]), accuracy_px)[0])
+        if known is None:
+            return Known(None, False, False)
+        is_on_it = known.mask.holds((x, y))
+        return Known(known, is_on_it, known.source != "gaze" or (is_on_it and known.sure_part.holds((x, y))))
 
     def put(self, new: SceneObject) -> None:
         """Adds an object, or replaces the one with its id."""

@@ -36,6 +36,22 @@ class Lens(NamedTuple):
     calibration: Calibration | None = None
     size: Size | None = None  # of the camera's own pictures, where it is known
 
+    def calibration_for(self, video: Size) -> Calibration:
+        """In the pixels of a video of that size. With none of its own, the lens is taken to keep lines straight."""
+        if self.calibration is None:
+            focal = math.degrees(video[0] / (self.width_deg or ASSUMED_WIDTH_DEG))
+            return Calibration((focal, focal), (video[0] / 2, video[1] / 2))
+        across, down = (new / old for new, old in zip(video, self.own_size(video), strict=True))
+        (focal_x, focal_y), (x, y) = self.calibration.focal, self.calibration.centre
+        return self.calibration._replace(focal=(focal_x * across, focal_y * down), centre=(x * across, y * down))
+
+    def own_size(self, video: Size) -> Size:
+        """The size to which a tracker's pixels refer. It differs from the video's if someone has shrunk that."""
+        if self.calibration is None or self.size is None:
+            return video
+        misfits = {size: abs(size[0] - 2 * self.calibration.centre[0]) for size in (video, self.size)}
+        return min(misfits, key=misfits.__getitem__)
+
 
 # Pupil Labs' lenses give a degree about the same width everywhere, so these are their fields of view.
 NEON = Lens(103, size=(1600, 1200))

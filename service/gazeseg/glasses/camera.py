@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazeseg.gaze.frames import Points, Size
-from gazeseg.gaze.lens import ASSUMED_WIDTH_DEG, Calibration, Lens
+from gazeseg.gaze.lens import Calibration, Lens
 
 _UNTIL_EXACT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.01)
 
@@ -24,12 +24,7 @@ class Camera:
     @classmethod
     def of(cls, lens: Lens, size: Size, pixels_per_degree: float | None = None) -> Camera:
         """`pixels_per_degree` is the user's word, and comes before all else."""
-        if lens.calibration and not pixels_per_degree:
-            zoom = np.divide(size, own_size(lens, size))
-            (focal_x, focal_y), (x, y) = (zoom * lens.calibration.focal).tolist(), (zoom * lens.calibration.centre)
-            return cls(size, lens.calibration._replace(focal=(focal_x, focal_y), centre=(float(x), float(y))))
-        focal = math.degrees(pixels_per_degree or size[0] / (lens.width_deg or ASSUMED_WIDTH_DEG))
-        return cls(size, Calibration((focal, focal), (size[0] / 2, size[1] / 2)))
+        return cls(size, (Lens(size[0] / pixels_per_degree) if pixels_per_degree else lens).calibration_for(size))
 
     @property
     def pixels_per_degree(self) -> float:
@@ -78,11 +73,3 @@ class Camera:
         corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)], float) * self.size
         # OpenCV gives a huge number for a corner that the calibration does not reach.
         return min(float(np.linalg.norm(self.rays(corners), axis=1).max()), 3)
-
-
-def own_size(lens: Lens, video: Size) -> Size:
-    """The size to which a tracker's pixels refer. It differs from the video's if someone has shrunk that."""
-    if lens.calibration is None or lens.size is None:
-        return video
-    misfits = {size: abs(size[0] - 2 * lens.calibration.centre[0]) for size in (video, lens.size)}
-    return min(misfits, key=misfits.__getitem__)

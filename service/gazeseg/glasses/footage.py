@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from gazeseg.errors import InvalidRecording
 from gazeseg.gaze.frames import Frame as Coordinates
 from gazeseg.gaze.frames import Points, Size
-from gazeseg.glasses.camera import Camera, own_size
+from gazeseg.glasses.camera import Camera
+from gazeseg.glasses.markers import Cleaned, Marker, marker_in
 from gazeseg.progress import Progress
 from gazeseg.recordings.glasses.recording import Part, Recording
 from gazeseg.recordings.rows import Column, Rows, points_of, span_of, starts_of, with_columns
@@ -22,6 +23,7 @@ from gazeseg.video.media import Video, index_video
 # A tracker that stops may write a few frames more than times, or fewer.
 _SPARE_FRAMES = 3
 _FARTHEST_SAMPLE_MS = 60
+_FRAMES_ASKED = 12
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Footage:
     camera: Camera
     coordinates: Coordinates  # of the tracker's gaze
     samples: Rows | None = None
+    marker: Marker | None = None  # of the gaze, which its frames are then given without
 
     @classmethod
     def of(cls, recording: Recording, name: str, pixels_per_degree: float | None, progress: Progress) -> Footage:
@@ -47,7 +50,7 @@ class Footage:
         times_ms = np.minimum.accumulate(np.concatenate(times)[::-1])[::-1]
         coordinates = recording.coordinates
         if coordinates.units == "pixels":
-            coordinates = coordinates.model_copy(update={"screen": own_size(recording.lens, size)})
+            coordinates = coordinates.model_copy(update={"screen": recording.lens.own_size(size)})
 
         camera, first_frames = Camera.of(recording.lens, size, pixels_per_degree), np.cumsum([0, *map(len, times)])
         gaze = recording.fixations if recording.samples is None else recording.samples
@@ -59,6 +62,8 @@ class Footage:
         )
         if recording.samples is not None:
             footage.samples = footage.in_pixels(recording.samples)
+        if recording.may_have_marker:
+            footage.marker = footage._find_marker()
         return footage
 
     def in_pixels(self, gaze: Rows) -> Rows:
@@ -81,7 +86,7 @@ class Footage:
         for part, own in groupby(numbers, lambda number: int(np.searchsorted(self.first_frames, number, "right")) - 1):
             first = int(self.first_frames[part])
             for frame in self.videos[part].frames([number - first for number in own]):
-                yield replace(frame, number=first + frame.number)
+                yield self._cleaned(replace(frame, number=first + frame.number))
 
     def frames_within(self, start_ms: float, end_ms: float) -> range:
         """Those of that time, or else the nearest. In a gap there is none."""
@@ -105,6 +110,22 @@ class Footage:
                 slope = (own[-1] - own[0]) / max(own_ms[-1] - own_ms[0], 1e-6)
                 return np.median(own - (own_ms - np.clip(0, own_ms[0], own_ms[-1]))[:, None] * slope, 0)
         return None
+
+    def _find_marker(self) -> Marker | None:
+        numbers = np.unique(np.linspace(0, len(self.times_ms) - 1, _FRAMES_ASKED).astype(int)).tolist()
+        frames = ((frame, self.gaze_at(self.times_ms[frame.number])) for frame in self.frames(numbers))
+        answers = [marker_in(frame, gaze) for frame, gaze in frames if gaze is not None]
+        marker = Marker(*(np.mean(answers or [Marker()], 0) > 0.5).tolist())
+        return marker if any(marker) else None
+
+    def _cleaned(self, frame: Frame) -> Frame:
+        """A marker was drawn for each sample that is nearer to this frame than to another."""
+        if self.marker is None:
+            return frame
+        (times_ms, points), t_ms = self._valid_samples, self.times_ms[frame.number]
+        beside_ms = self.times_ms[np.clip([frame.number - 1, frame.number + 1], 0, len(self.times_ms) - 1)]
+        drawn = points[slice(*np.searchsorted(times_ms, (t_ms + beside_ms) / 2))]
+        return Cleaned(frame.number, frame.decoded, frame.converter, self.marker, drawn) if len(drawn) else frame
 
     @cached_property
     def _valid_samples(self) -> tuple[Column, Points]:

@@ -15,7 +15,7 @@ _CODE_BITS, _MOST_DIFFERING_BITS = 256, 70
 # A corner that fits two places nearly as well may be on either of two like things, and so counts for neither.
 _CLEARLY_BETTER = 0.85
 _FEWEST_AGREEING = 15
-_NEARBY_PAIRS = 60
+_ENOUGH_PAIRS, _NEARBY_PAIRS = 200, 60
 # All of these are in a still's pixels, of which a degree has about six.
 _TOLERANCE = 3
 _PATCH_RADIUS, _SEARCH_RADIUS = 20, 12
@@ -65,7 +65,7 @@ class Overlap:
     def __init__(self, source: Still, target: Still, pairs: tuple[Points, Points] | None = None) -> None:
         self._source, self._target = source, target
         self._from, self._to = pairs or _pairs(source, target)
-        self.warp = self._fit(np.arange(len(self._from)))
+        self.warp = self._fit(np.arange(0, len(self._from), len(self._from) // _ENOUGH_PAIRS + 1))
 
     def reversed(self) -> Overlap:
         return Overlap(self._target, self._source, (self._to, self._from))

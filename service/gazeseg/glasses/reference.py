@@ -16,7 +16,7 @@ from gazeseg.glasses.stills import Still, still_size
 from gazeseg.video.decoding import Pixels
 
 # It may fill a frame many times over, or a small part of one.
-_PIXELS, _CORNERS, _LEVELS = 700_000, 5000, 12
+_PIXELS, _CORNERS, _LEVELS = 700_000, 4000, 10
 _FEWEST_CORNERS = 50
 _GRID = 16  # of the still's pixels, between those at which the warp is worked out
 _LEAST_CORRELATION = 0.5

@@ -15,7 +15,7 @@ from gazeseg.video.decoding import Pixels
 
 _PIXELS = 640 * 480
 _LEAST_SIDE = 16
-_CORNERS = 1200
+_CORNERS, _LEVELS, _LEVEL_STEP = 900, 6, 1.25
 # The grey filler frames of Pupil Cloud, and a covered lens, vary less than this.
 _BLANK_BELOW = 1.5
 
@@ -32,10 +32,10 @@ class Still:
     corners: Corners
 
     @classmethod
-    def of(cls, rgb: Pixels, camera: Camera, most: int = _CORNERS, levels: int = 8) -> Still:
+    def of(cls, rgb: Pixels, camera: Camera, most: int = _CORNERS, levels: int = _LEVELS) -> Still:
         # Evening out the contrast lets dim parts of a room have corners too.
         grey = cv2.createCLAHE(2, (4, 4)).apply(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
-        finder = cv2.ORB.create(most, nlevels=levels, edgeThreshold=19, fastThreshold=12)
+        finder = cv2.ORB.create(most, _LEVEL_STEP, levels, edgeThreshold=19, fastThreshold=12)
         found, codes = finder.detectAndCompute(grey, None)
         places = (np.array([each.pt for each in found]).reshape(-1, 2) + 0.5) * camera.size / grey.shape[::-1]
         return cls(camera, rgb, Corners(camera.rays(places), codes if found else np.zeros((0, 32), np.uint8)))

@@ -15,6 +15,7 @@ class ObjectEvent(Outline, Event):
     object: int
     name: str | None = None
     image_id: str
+    t_ms: float | None = optional("With a camera: the time of the frame that the mask is in.")
 
 
 class GazeEvent(Event):

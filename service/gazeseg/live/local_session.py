@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazeseg.core.aoi_file import AoiFile
-from gazeseg.errors import GazesegError, SessionNotFound
+from gazeseg.errors import GazesegError, InvalidImage, InvalidRequest, SessionNotFound
 from gazeseg.live.added_images import AddedImages
+from gazeseg.live.frames import SceneFrame, Sight
 from gazeseg.live.messages import LATEST_TIME_MS, MAX_SAMPLES, Message, Sample, Unreadable, message_from
 from gazeseg.live.session import Session
 from gazeseg.live.summary import summarise
@@ -58,9 +59,9 @@ class _Post(NamedTuple):
 class LocalSession:
     """A thread of its own applies the messages. So `add_sample`, `send` and `poll` never wait, on any thread."""
 
-    def __init__(self, session: Session, images: AddedImages, owner: object) -> None:
+    def __init__(self, session: Session, images: AddedImages, sight: Sight, owner: object) -> None:
         self.result: Segmentation | None = None
-        self._session, self._images = session, images
+        self._session, self._images, self._sight = session, images, sight
         self._owner = owner  # the model's worker stops once nothing holds its Segmenter
         self._inbox: deque[list[Sample] | _Post] = deque()
         self._events: list[Event] = []
@@ -99,6 +100,17 @@ class LocalSession:
     def add_samples(self, samples: Iterable[tuple[float, float | None, float | None]]) -> None:
         for sample in samples:
             self.add_sample(*sample)
+
+    def add_frame(self, t_ms: float, image: bytes | NDArray[np.uint8]) -> None:
+        """A scene camera's, on the gaze's clock: a JPEG file's bytes, or (height, width, 3) RGB."""
+        if self._session.state.options.camera is None:
+            raise InvalidRequest("scene frame: this session is on an image. Start one with camera")
+        if not isinstance(image, bytes):
+            image = np.array(image)  # a copy, since cameras use their buffers again
+            if image.dtype != np.uint8 or image.shape[2:] != (3,):
+                raise InvalidImage(f"scene frame: should be (H, W, 3) uint8, not {image.shape} {image.dtype}")
+        if self._is_open:
+            self._sight.frames.add(SceneFrame(float(t_ms), image))
 
     def send(self, **message: Any) -> None:
         """Any other message, such as `fixations=[…]`, `clicks=[…]`, `frame={…}`, `image_id=…` or `flush=True`."""
@@ -192,6 +204,7 @@ class LocalSession:
                 self._session.look_away()
             self._take_events()
             result = self._summarise()
+        self._sight.close()
         with self._changed:
             self.result = result
             self._changed.notify_all()

@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Self, TypedDict
 
-from pydantic import ConfigDict, Field, model_validator, with_config
+from pydantic import ConfigDict, Field, FiniteFloat, model_validator, with_config
 
 from gazeseg.core.aoi_file import AoiFile
 from gazeseg.errors import GazesegError, TooLarge
 from gazeseg.gaze.detector import Method
 from gazeseg.gaze.frames import FARTHEST, Frame, Transform
+from gazeseg.gaze.lens import ASSUMED_WIDTH_DEG, Calibration, Lens
 from gazeseg.gaze.viewing import Viewing
 from gazeseg.request import (
     MAX_CLICKS,
@@ -31,11 +32,33 @@ LATEST_TIME_MS = 1e16
 Time = Annotated[
     float, Field(ge=-LATEST_TIME_MS, le=LATEST_TIME_MS, allow_inf_nan=False, description="On the sender's clock.")
 ]
+Side = Annotated[int, Field(ge=64, le=4096)]
+Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 Stimulus = Annotated[str, Field(max_length=255, description="The image's name in `aois`.")]
 
 
+class SceneCamera(Body):
+    """A head-worn tracker's. Give its calibration, as OpenCV has it, or else how wide it sees."""
+
+    size: tuple[Side, Side] = Field(description="Of its frames: width and height.")
+    width_deg: float = Field(ASSUMED_WIDTH_DEG, ge=10, le=200)
+    matrix: tuple[Row, Row, Row] | None = None
+    distortion: list[FiniteFloat] = Field([], max_length=14)
+    fisheye: bool = False
+
+    @property
+    def lens(self) -> Lens:
+        return Lens(self.width_deg, self.matrix and Calibration.of(self.matrix, self.distortion, self.fisheye))
+
+    @model_validator(mode="after")
+    def _check_calibration(self) -> Self:
+        self.lens.calibration_for(self.size)
+        return self
+
+
 class SessionOptions(Asking):
-    image_id: str
+    image_id: str = ""
+    camera: SceneCamera | None = Field(None, description="In place of an image: gaze is in this camera's frames.")
     model: str | None = None
     mask_format: MaskFormat = "rle"
     dwell_ms: float = Field(800, gt=0, le=600_000, description="How long a look takes to select an object.")
@@ -46,6 +69,17 @@ class SessionOptions(Asking):
     stimulus: Stimulus | None = None
     only_aois: bool = Field(False, description="Find no other objects.")
     id: str | None = Field(None, pattern="^[0-9a-f]{32}$", description="To start a lost session again under its id.")
+
+    @model_validator(mode="after")
+    def _check_view(self) -> Self:
+        if not self.image_id and not self.camera:
+            raise ValueError("give image_id, or camera for a head-worn tracker")
+        viewing = self.viewing.model_dump(exclude={"pixels_per_degree", "accuracy_deg"})
+        needs = {"aois": self.aois, "parts": self.parts, "detail": self.detail == "fine", **viewing}
+        needs |= {"frame.screen": self.frame.screen, "frame.image_rect": self.frame.image_rect}
+        if self.camera and (unfit := [name for name, value in needs.items() if value]):
+            raise ValueError(f"{unfit[0]} is for a session on an image, and not with a camera")
+        return self
 
 
 @with_config(ConfigDict(extra="forbid"))

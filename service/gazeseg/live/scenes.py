@@ -36,6 +36,7 @@ class Scenes:
         self._scenes: dict[str, Scene] = {}
         self._aoi_file: AoiFile | None = None
         self._examples: Arrays = {}
+        self._things: Scene | None = None
         self._changed: set[str] = set()
 
     def get(self, image_id: str) -> Scene:
@@ -57,6 +58,20 @@ class Scenes:
             del self.kept[oldest]
             self._scenes.pop(oldest, None)
             self._changed.add(oldest)
+
+    def things(self, last_id: int, size: Size) -> Scene:
+        """A head-worn session's objects. Each is from a frame of its own, so they may overlap, and are stored apart."""
+        if self._things is None:
+            self._things = Scene()
+            for stored in filter(None, (self._read(f"thing{number}") for number in range(1, last_id + 1))):
+                self._things.objects |= _unpack(stored, size).objects
+        return self._things
+
+    def put_thing(self, thing: SceneObject) -> None:
+        """After `things` has been asked."""
+        assert self._things
+        self._things.objects[thing.id], self._scenes[f"thing{thing.id}"] = thing, Scene([thing])
+        self._changed.add(f"thing{thing.id}")
 
     def aoi_file(self) -> AoiFile | None:
         if self._aoi_file is None and (stored := self._read(_AOI_FILE)):

@@ -16,10 +16,10 @@ from gazeseg.core.objects import SceneObject
 from gazeseg.core.people import with_people
 from gazeseg.core.scene import NO_OBJECT, Scene
 from gazeseg.core.view import View
-from gazeseg.core.visits import NestedVisits, VisitEvent
+from gazeseg.core.visits import VisitEvent
 from gazeseg.engine import Engine
 from gazeseg.errors import GazesegError, ImageNotFound, InvalidRequest, SessionFull, TooLarge, TooMany
-from gazeseg.gaze.detector import Detector, Fixation, Notice
+from gazeseg.gaze.detector import Fixation, Notice
 from gazeseg.gaze.frames import Points, lie_on
 from gazeseg.gaze.viewing import visual_scale
 from gazeseg.images import ImageInfo
@@ -34,7 +34,7 @@ from gazeseg.live.events import (
     ObjectEvent,
     ViewEvent,
 )
-from gazeseg.live.messages import Message, Sample, SessionOptions, TimedFixation, Unreadable, place_of
+from gazeseg.live.messages import Message, Sample, TimedFixation, Unreadable, place_of
 from gazeseg.live.scenes import Scenes
 from gazeseg.live.state import State
 from gazeseg.masks.mask import Mask
@@ -48,11 +48,6 @@ _MOST_ONE_BY_ONE = 64
 _MOST_SECOND_LOOKS = 32  # on one image
 # An object is labelled again once it has grown or shrunk by this factor.
 _NOTABLE_GROWTH = 1.5
-
-
-def first_state(options: SessionOptions, image: ImageInfo) -> State:
-    detector = Detector(1, method=options.detector)
-    return State(options=options, size=image.size, detector=detector, visits=NestedVisits(options.dwell_ms))
 
 
 class Session:
@@ -93,8 +88,7 @@ class Session:
             self.scenes.put_examples(dict(namer.examples))
         if error := self.apply(Message(aois=options.aois)):
             raise error
-        if not options.only_aois:
-            self.view.engine.ensure_encoded(self.view.image, self.view.bundle)
+        self._encode()
 
     def apply(self, message: Message | Unreadable) -> GazesegError | None:
         """Gives the error if the message is refused."""
@@ -147,6 +141,10 @@ class Session:
         image = self.view.image
         return ViewEvent(image_id=image.id, width=image.width, height=image.height, sigma_px=self.view.scale.sigma_px)
 
+    def _encode(self) -> None:
+        if not self.state.options.only_aois:
+            self.view.engine.ensure_encoded(self.view.image, self.view.bundle)
+
     def _set_view(self, view: View) -> None:
         self.view, self.transform = view, self.state.options.frame.transform(view.image.size)
         self.state.detector.pixels_per_degree = view.scale.pixels_per_degree
@@ -185,18 +183,21 @@ class Session:
         points = to_pixels(sent, self.state.options.frame, self.state.size)
         self._count_dropped(points)
         ids = None
-        if len(sent) > _MOST_ONE_BY_ONE:
+        if not self._is_one_by_one(len(sent)):
             on_image, ids = lie_on(points, self.state.size), np.zeros(len(sent), np.int64)
             ids[on_image] = self._objects_at(points[on_image])
         for index, (x, y) in enumerate(points.tolist()):
             fixation = Fixation(sent[index].start_ms, sent[index].duration_ms, x, y)
-            self._begin_fixation(fixation, self._object_at(x, y) if ids is None else int(ids[index]) or None)
+            self._begin_fixation(fixation, self._object_of(fixation) if ids is None else int(ids[index]) or None)
             self._end_fixation(fixation)
+
+    def _is_one_by_one(self, count: int) -> bool:
+        return count <= _MOST_ONE_BY_ONE
 
     def _follow(self, notices: list[Notice]) -> None:
         for kind, fixation in notices:
             if kind == "established":
-                self._begin_fixation(fixation, self._object_at(fixation.x, fixation.y))
+                self._begin_fixation(fixation, self._object_of(fixation))
             else:
                 self._end_fixation(fixation)
 
@@ -220,17 +221,20 @@ class Session:
                 self._label(whole)
             state.earlier = [*state.earlier, (fixation.x, fixation.y)][-COMPANIONS:]
             place = {"object": whole, "name": self._name_of(whole), "part": parts[-1] if parts else None}
-            self._emit(FixationEvent(**fixation._asdict(), **place, image_id=self.view.image.id))
+            self._emit(
+                FixationEvent(
+                    **fixation._asdict(), **place, image_id=self.view.image.id, unseen=state.is_unseen or None
+                )
+            )
         state.fixated = []
 
-    def _object_at(self, x: float, y: float) -> int | None:
+    def _object_of(self, fixation: Fixation) -> int | None:
+        x, y = fixation.x, fixation.y
         if not self._is_on_image(x, y):
             return None
         point, accuracy_px = np.array([[x, y]]), self.view.scale.accuracy_px
-        known = self.scene.objects.get(self.scene.assign(point, accuracy_px)[0])
-        # Off the ground of what the model found, this may be a look at a neighbour that it has not found yet.
-        is_on_known = known is not None and bool(known.mask.contains(int(x), int(y)))
-        if known and (known.source != "gaze" or (is_on_known and known.sure_part.holds((x, y)))):
+        known, is_on_known, is_settled = self.scene.known_at(x, y, accuracy_px)
+        if known and is_settled:
             return known.id
         if self.state.options.only_aois:
             return None

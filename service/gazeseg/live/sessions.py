@@ -23,11 +23,13 @@ from gazeseg.jobs.cache import BudgetCache
 from gazeseg.jobs.local import LocalStore
 from gazeseg.live.events import ErrorEvent
 from gazeseg.live.forecast import Forecast
+from gazeseg.live.frames import Frames, Sight
 from gazeseg.live.local_store import LocalSessionStore
 from gazeseg.live.messages import Incoming, Message, SessionOptions, Unreadable, read_message
+from gazeseg.live.opening import first_state, open_session
 from gazeseg.live.scenes import Scenes
 from gazeseg.live.senders import EventSpan
-from gazeseg.live.session import Session, first_state
+from gazeseg.live.session import Session
 from gazeseg.live.state import State
 from gazeseg.live.store import Change, SessionStore
 from gazeseg.live.summary import summarise
@@ -36,6 +38,7 @@ from gazeseg.settings import Settings
 
 # Working copies hold gaze, so they go soon after their last use.
 _COPY_TTL_S = 20
+_SIGHT_TTL_S = 120
 _SHORTEST_TURN_S = 1
 _LONGEST_WAIT_TO_END_S = 2
 
@@ -61,6 +64,7 @@ class Sessions:
         self._engine, self._catalogue, self._settings = engine, catalogue, settings
         self.store = _store_beside(engine, settings)
         self._copies = BudgetCache[str, _Copy](2 * settings.max_sessions, min(_COPY_TTL_S, settings.session_ttl_s))
+        self._sights = BudgetCache[str, Sight](settings.max_sessions, min(_SIGHT_TTL_S, settings.session_ttl_s))
         self._closed = threading.Event()
         threading.Thread(target=self._sweep, name="gazeseg-sessions", daemon=True).start()
 
@@ -71,7 +75,8 @@ class Sessions:
     def create(self, options: SessionOptions) -> str:
         options.model = self._catalogue.find(options.model).name
         session_id = options.id or secrets.token_hex(16)
-        session = self._session(session_id, first_state(options, self._find_image(session_id, options.image_id)))
+        state = first_state(options, self._engine, self._catalogue, partial(self._find_image, session_id))
+        session = self._session(session_id, state)
         session.start()
         self.store.create(session_id, _take_change(session))
         return session_id
@@ -96,6 +101,12 @@ class Sessions:
         with copy.lock:
             return self._commit(session_id, copy, apply)
 
+    def frames_of(self, session_id: str) -> Frames:
+        """Where a scene camera's frames go. They never reach another replica, so its gaze must come here too."""
+        if self._sights.get(session_id) is None and self._load(session_id)[1].state.options.camera is None:
+            raise InvalidRequest("scene frame: this session is on an image. Start one with camera")
+        return self._sight(session_id).frames
+
     def summary(self, session_id: str, density: bool = False) -> bytes:
         """From a copy of its own, so that this slow reading does not hold up the senders."""
         return self._summary(session_id, self._load(session_id)[1], density)
@@ -119,6 +130,8 @@ class Sessions:
             return self.store.result(session_id)
         finally:
             self._copies.pop(session_id)
+            if sight := self._sights.pop(session_id):
+                sight.close()
             if is_locked:
                 lock.release()
 
@@ -178,7 +191,15 @@ class Sessions:
     def _session(self, session_id: str, state: State) -> Session:
         scenes = Scenes(state.scenes, partial(self.store.scene, session_id))
         image = ImageInfo(state.options.image_id, *state.size)
-        return Session(state, scenes, self._engine, self._catalogue, image, partial(self._find_image, session_id))
+        sight = self._sight(session_id) if state.options.camera else Sight()
+        find_image = partial(self._find_image, session_id)
+        return open_session(state, scenes, self._engine, self._catalogue, image, find_image, sight)
+
+    def _sight(self, session_id: str) -> Sight:
+        with self._sights.lock:
+            sight = self._sights.get(session_id) or Sight()
+            self._sights.put(session_id, sight, 1)
+            return sight
 
     def _find_image(self, session_id: str, image_id: str) -> ImageInfo:
         image = self._engine.image_info(image_id)
@@ -188,6 +209,7 @@ class Sessions:
     def _sweep(self) -> None:
         while not self._closed.wait(1):
             self._copies.trim()
+            self._sights.trim()
             with suppress(Unavailable):
                 self.store.sweep()
 

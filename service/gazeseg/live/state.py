@@ -17,6 +17,7 @@ class State(BaseModel):
     detector: Detector
     visits: NestedVisits
     fixated: list[int] = []  # the open fixation's object, and its parts down to the deepest
+    is_unseen: bool = False  # the open fixation had no frame of the scene camera that could be used
     earlier: list[tuple[float, float]] = []  # the latest fixations on this image
     scenes: dict[str, Setting] = {}  # by image id, the oldest first
     senders: Senders = Senders()

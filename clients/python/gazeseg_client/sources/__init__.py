@@ -15,6 +15,13 @@ class SourceError(Exception):
 
 
 @dataclass
+class SceneFrame:
+    t_ms: float
+    jpeg: bytes
+
+
+@dataclass
 class Source:
-    samples: Iterator[Sample]
+    samples: Iterator[Sample | SceneFrame]
     frame: dict[str, Any]  # what the protocol says about the coordinates
+    camera: dict[str, Any] | None = None  # for one that gives frames

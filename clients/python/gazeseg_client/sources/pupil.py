@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from gazeseg_client.sources import LEAST_CONFIDENCE, Sample, Source, SourceError
+from gazeseg_client.sources import LEAST_CONFIDENCE, Sample, SceneFrame, Source, SourceError
+
+_WIDTH_DEG = 92  # with the wide lens
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +17,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     view.add_argument("--surface", help="the Surface Tracker's surface that outlines the image, or the --screen")
     view.add_argument(
         "--fixed-view", action="store_true", help="the image is a frame of a scene camera that does not move"
+    )
+    view.add_argument(
+        "--scene-camera", action="store_true", help="send the scene camera's frames, in place of an --image"
     )
     parser.add_argument("--min-confidence", type=float, default=LEAST_CONFIDENCE)
 
@@ -31,19 +36,43 @@ def open_source(options: argparse.Namespace) -> Iterator[Source]:
         if not remote.poll(5000):
             raise SourceError(f"no tracker at {options.tracker_host}:{options.tracker_port}: start Pupil Capture")
         feed.connect(f"tcp://{options.tracker_host}:{remote.recv_string()}")
-        feed.subscribe("gaze." if options.fixed_view else f"surfaces.{options.surface}")
+        camera = _start_frames(remote, feed) if options.scene_camera else None
+        feed.subscribe(f"surfaces.{options.surface}" if options.surface else "gaze.")
 
-        def samples() -> Iterator[Sample]:
+        def samples() -> Iterator[Sample | SceneFrame]:
             while True:
                 if not feed.poll(250):  # a plain wait would not hear Ctrl+C on Windows
                     continue
-                datum: Any = msgpack.unpackb(feed.recv_multipart()[1], strict_map_key=False)
-                # A subscription matches by prefix, so "screen" would get "screen2" too.
-                if not options.fixed_view and datum["name"] != options.surface:
+                topic, packed, *files = feed.recv_multipart()
+                datum: Any = msgpack.unpackb(packed, strict_map_key=False)
+                if topic.startswith(b"frame."):
+                    yield SceneFrame(datum["timestamp"] * 1000, files[0])
                     continue
-                gazes = [datum] if options.fixed_view else datum["gaze_on_surfaces"]
+                # A subscription matches by prefix, so "screen" would get "screen2" too.
+                if options.surface and datum["name"] != options.surface:
+                    continue
+                gazes = datum["gaze_on_surfaces"] if options.surface else [datum]
                 for gaze in sorted(gazes, key=lambda gaze: gaze["timestamp"]):
                     x, y = gaze["norm_pos"] if gaze["confidence"] >= options.min_confidence else (None, None)
                     yield gaze["timestamp"] * 1000, x, y
 
-        yield Source(samples(), {"units": "normalized", "origin": "bottom-left"})
+        yield Source(samples(), {"units": "normalized", "origin": "bottom-left"}, camera)
+
+
+def _start_frames(remote: Any, feed: Any) -> dict[str, Any]:
+    """Gives the camera, whose size only a frame tells."""
+    import msgpack
+
+    subject = "frame_publishing.set_format"
+    remote.send_multipart([f"notify.{subject}".encode(), msgpack.packb({"subject": subject, "format": "jpeg"})])
+    if remote.poll(5000):
+        remote.recv()
+    feed.subscribe("frame.world")
+    # The first few may still have the earlier format.
+    for _ in range(100):
+        if not feed.poll(5000):
+            break
+        frame = msgpack.unpackb(feed.recv_multipart()[1])
+        if frame["format"] == "jpeg":
+            return {"size": [frame["width"], frame["height"]], "width_deg": _WIDTH_DEG}
+    raise SourceError("Pupil Capture sends no JPEG frames: check its world camera, and its Network API plugin")

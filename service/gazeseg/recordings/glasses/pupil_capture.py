@@ -35,7 +35,16 @@ def recognises(folder: Path) -> bool:
 
 
 def read(reading: Reading) -> Recording:
-    folder, parts = reading.file.path, []
+    folder = reading.file.path
+    parts = parts_in(folder)
+    with blaming(path := folder / "annotation.pldata"):
+        events = [Message(1000 * each["timestamp"], str(each["label"])) for each in _data_in(path)]
+    recording = Recording(parts, lens_in(folder), _samples(reading), _fixations(folder), COORDINATES, events)
+    return counted_from(zero_of(folder, parts[0]), recording)
+
+
+def parts_in(folder: Path) -> list[Part]:
+    parts = []
     for path in [folder / "world_timestamps.npy", *sorted(folder.glob("world_[0-9]*_timestamps.npy"))]:
         with blaming(path):
             times_ms = 1000 * np.load(path)
@@ -43,10 +52,7 @@ def read(reading: Reading) -> Recording:
             parts.append(Part(video_called(folder, path.stem.removesuffix("_timestamps")), times_ms))
     if not parts:
         raise InvalidRecording("its scene video has no frames")
-    with blaming(path := folder / "annotation.pldata"):
-        events = [Message(1000 * each["timestamp"], str(each["label"])) for each in _data_in(path)]
-    recording = Recording(parts, lens_in(folder), _samples(reading), _fixations(folder), COORDINATES, events)
-    return counted_from(zero_of(folder, parts[0]), recording)
+    return parts
 
 
 def zero_of(folder: Path, first: Part) -> float:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gazeseg.recordings.glasses.pupil_capture import COORDINATES, lens_in, zero_of
+from gazeseg.recordings.glasses import pupil_capture
+from gazeseg.recordings.glasses.pupil_capture import COORDINATES, lens_in, parts_in, zero_of
 from gazeseg.recordings.glasses.recording import (
     Part,
     Recording,
@@ -15,6 +16,7 @@ from gazeseg.recordings.glasses.recording import (
     gaze_in,
     table_in,
     video_called,
+    videos_in,
 )
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.rows import Column
@@ -28,18 +30,21 @@ def recognises(folder: Path) -> bool:
 
 def read(reading: Reading) -> Recording:
     folder = reading.file.path
-    part = Part(video_called(folder, "world"), 1000 * _seconds(folder))
     above = folder.resolve().parent
     native = above.parent if above.name == "exports" else folder
+    # The recording's own video has nothing drawn into it.
+    has_original = native != folder and pupil_capture.recognises(native) and bool(videos_in(native))
+    parts = parts_in(native) if has_original else [Part(video_called(folder, "world"), 1000 * _seconds(folder))]
     recording = Recording(
-        [part],
+        parts,
         lens_in(native),
         gaze_in(folder / "gaze_positions.csv", reading),
         fixations_beside(folder / "fixations.csv", reading),
         COORDINATES,
         events_in(folder / "annotations.csv", "timestamp", "label", 1000),
+        may_have_marker=not has_original,
     )
-    return counted_from(zero_of(native, part), recording)
+    return counted_from(zero_of(native, parts[0]), recording)
 
 
 def _seconds(folder: Path) -> Column:

@@ -42,6 +42,7 @@ class Recording:
     coordinates: Frame = field(default_factory=Frame)
     events: list[Message] = field(default_factory=list)
     wearer: str | None = None
+    may_have_marker: bool = False  # of the gaze, drawn into its video
 
 
 @contextmanager

@@ -92,7 +92,9 @@ class Finder:
                 by_frame[first.look.frame or 0].append(first)
             for frame in first.footage.frames(sorted(by_frame)):
                 for first in by_frame[frame.number]:
-                    with replace(self.views, scale=first.scale).of(frame) as view:
+                    # From close by, what is left of a marker that was drawn at the gaze seems an object.
+                    detail = "fast" if first.footage.marker else self.views.detail
+                    with replace(self.views, scale=first.scale, detail=detail).of(frame) as view:
                         fields, arrays = self._outline(view, by_view[first.placed.view])
                     self.shelf.put(f"objects {first.placed.view}", fields, **arrays)
                     self.shelf.save()

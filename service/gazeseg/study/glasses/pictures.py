@@ -17,6 +17,7 @@ from gazeseg.study.glasses.coding import Look
 from gazeseg.study.glasses.world import World
 from gazeseg.video.decoding import Frame
 from gazeseg.video.review import ReviewVideo, write
+from gazeseg.video.views import picture_of
 
 _LONGEST_SIDE = 640
 _STEP_MS = 90
@@ -41,10 +42,10 @@ def review_files(world: World, footage: Footage, blur: Blur | None, progress: Pr
     regular = (number for trial in trials for number in footage.frames_within(trial.onset_ms, trial.end_ms)[::stride])
     with ReviewVideo(footage.size, _LONGEST_SIDE, "ultrafast") as review:
         for frame in footage.frames(sorted({*regular, *by_frame}) or [0]):
-            for look in by_frame.get(frame.number, []):
-                yield f"gallery/{thumbnail_path(look)}", _thumbnail(frame, look, footage, blur)
             picture, t_ms = Image.fromarray(frame.rgb(review.size)), footage.times_ms[frame.number]
             picture, gaze = blur(picture) if blur else picture, footage.gaze_at(t_ms)
+            for look in by_frame.get(frame.number, []):
+                yield f"gallery/{thumbnail_path(look)}", _thumbnail(frame, picture, look, footage, blur)
             latest = looks[max(bisect_right(starts_ms, t_ms) - 1, 0)] if looks else None
             caption, aoi = f"{t_ms / 1000:.2f} s", 0
             if latest and latest.start_ms <= t_ms <= latest.start_ms + latest.duration_ms:
@@ -72,15 +73,16 @@ def _draw_outline(picture: Image.Image, look: Look, corner: Points, scale: float
         ImageDraw.Draw(picture).line(points + points[:2], colour_of(look.aoi), 2)
 
 
-def _thumbnail(frame: Frame, look: Look, footage: Footage, blur: Blur | None) -> bytes:
+def _thumbnail(frame: Frame, rgb: Image.Image, look: Look, footage: Footage, blur: Blur | None) -> bytes:
+    """`rgb` is the frame as the review video has it, which will do for all but small things."""
     gaze = np.array([look.x, look.y], float)
     points = np.concatenate([[gaze], *(np.reshape(ring, (-1, 2)) for ring in look.outline)]).clip(0, frame.size)
     side = max(1.2 * np.ptp(points, axis=0).max(), _LEAST_THUMBNAIL_DEG * footage.camera.pixels_per_degree, 2)
     corner = (points.min(0) + points.max(0) - side) / 2
-    shrink = min(_THUMBNAILS_FROM / max(frame.size), 1)
-    rgb = Image.fromarray(frame.rgb((max(round(frame.size[0] * shrink), 1), max(round(frame.size[1] * shrink), 1))))
-    # Before cutting, since a part of a face is not found.
-    rgb = blur(rgb) if blur else rgb
+    if side * rgb.width / frame.size[0] < _THUMBNAIL_SIDE * 0.75:
+        rgb = picture_of(frame, _THUMBNAILS_FROM).rgb
+        rgb = blur(rgb) if blur else rgb  # before cutting, since a part of a face is not found
+    shrink = rgb.width / frame.size[0]
     left, top, right, bottom = (np.r_[corner, corner + side] * shrink).round().tolist()
     picture = rgb.crop((left, top, right, bottom)).resize(
         (_THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR, reducing_gap=1.5

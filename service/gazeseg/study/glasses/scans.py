@@ -80,6 +80,11 @@ class GlassesStudy(Study):
                     f"{trial.file}: its camera is taken to see {ASSUMED_WIDTH_DEG}° across, so a degree is "
                     f"{footage.camera.pixels_per_degree:.0f} pixels. If that is wrong, pass `viewing.pixels_per_degree`"
                 )
+            if footage.marker:
+                self._notes.append(
+                    f"{trial.file}: its video has the gaze drawn into it, which is taken out as far as it can be. For "
+                    "better outlines, export it with no visualisations, or pass the recording's own folder"
+                )
             accuracy_deg = own.accuracy_deg
             if accuracy_deg is None:
                 accuracy_deg = assumed["accuracy_deg"] = GLASSES_ACCURACY_DEG
