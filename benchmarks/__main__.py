@@ -13,6 +13,7 @@ from benchmarks import (
     agreement,
     detector,
     experiments,
+    glasses,
     interfaces,
     live,
     names,
@@ -47,6 +48,9 @@ _SECTIONS: dict[str, Callable[[Data], None]] = {
     "davis-gaze": video.from_gaze,
     "video-costs": video.costs,
     "pursuit": detector.on_video,
+    "filmed": glasses.main,
+    "glasses-costs": glasses.costs,
+    "glasses-live": glasses.live,
     "study-drift": agreement.study_drift,
     "agreement": agreement.three_ways,
 }

@@ -4,8 +4,11 @@ import http.client
 import io
 import itertools
 import json
+import os
 import platform
+import shlex
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -59,6 +62,16 @@ def hardware(_: Data) -> None:
         f"Measured on {usable_cores()} cores ({processor}), with Python {platform.python_version()} and "
         f"ONNX Runtime {version('onnxruntime')}: {served['provider']}, in {served['precision']}."
     )
+
+
+def run_gazeseg(*arguments: str | Path) -> tuple[float, int]:
+    """The command's seconds, and its peak memory in MB."""
+    started, command = time.perf_counter(), [sys.executable, "-m", "gazeseg", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"This failed: {shlex.join(command)}")
+    return time.perf_counter() - started, usage.ru_maxrss // 1024
 
 
 def jpeg(width: int = 800, height: int = 600) -> bytes:

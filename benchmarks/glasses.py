@@ -1,26 +1,44 @@
 """Head-worn recordings: real scanpaths on photographs, filmed by a made-up head camera."""
 
+import json
+import shutil
 import tempfile
+import threading
+import time
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
+import av
+import cv2
 import numpy as np
 import polars as pl
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
-from tests.filming import Fixation, Head, Pixels, record
+from tests.filming import START_NS, Fixation, Head, Pixels, record
+from tests.processes import Server
 
-from benchmarks.common import Data, row, table
+from benchmarks.common import Data, row, run_gazeseg, table
 from benchmarks.study import true_labels, write_osie
 from gazeseg import Segmenter
 from gazeseg.study.analysis import analyze
+from gazeseg_client import Client
 from gazeseg_export.datasets.osie import PIXELS_PER_DEGREE, Osie
 from gazeseg_export.datasets.scene import Scene
 
 _SETS, _PHOTOGRAPHS, _VIEWERS = 4, 4, 6
-_BETWEEN_MS = 100
+_BETWEEN_MS, _FPS = 100, 30
+_JPEG = [cv2.IMWRITE_JPEG_QUALITY, 85]
+_COSTS = [
+    ("With all outputs", 5, []),
+    ("`--no-figures`", 5, ["--no-figures"]),
+    ("`--no-figures --detect`", 1, ["--no-figures", "--detect"]),
+    ("`--no-figures`", 60, ["--no-figures"]),
+]
 
 
 class Filmed(NamedTuple):
@@ -112,3 +130,98 @@ def on_reference(filmed: Filmed, segmenter: Segmenter) -> tuple[float, int, floa
     errors_px = np.hypot(*((found[axis] - truth[axis]).filter(is_own & is_mapped) for axis in "xy"))
     mapped = 100 * float(is_mapped.filter(is_own).to_numpy().mean())
     return mapped, int((is_mapped & ~is_own).sum()), float(np.median(errors_px)) / PIXELS_PER_DEGREE
+
+
+def costs(data: Data) -> None:
+    """Through the command line, so with its start. A long recording is six viewers' in a loop."""
+    table("`gazeseg analyze`", "Minutes of video", "Fixations", "Seconds", "Times real time", "Peak memory, MB")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = next(filmed_sets(data, Path(scratch), 1)).folder
+        for title, minutes, flags in _COSTS:
+            timed(title, looped(folder, Path(scratch, f"{minutes} minutes"), minutes), flags)
+        timed("Tobii Glasses 3, real, at 1920×1080", data / "glasses/tobii_g3_table", [])
+
+
+def timed(title: str, recording: Path, flags: Sequence[str]) -> None:
+    with tempfile.TemporaryDirectory() as out:
+        seconds, peak_mb = run_gazeseg("analyze", recording, "--out", out, *flags)
+        trials = pl.read_csv(Path(out, "trials.csv"))
+    length_s = float(trials["trial_duration_ms"].sum()) / 1000
+    row(title, length_s / 60, f"{trials['fixations'].sum():,}", round(seconds), f"{length_s / seconds:.2f}", peak_mb)
+
+
+def looped(recordings: Path, folder: Path, minutes: int) -> Path:
+    """One recording of those in turn, again and again. Their videos are copied, and not encoded anew."""
+    if folder.exists():
+        return folder
+    parts, tables = sorted(recordings.iterdir()), defaultdict(list)
+    shutil.copytree(parts[0], folder)
+    with av.open(folder / "scene.mp4", "w") as container, av.open(parts[0] / "scene.mp4") as first:
+        stream, frames = container.add_stream_from_template(first.streams.video[0]), 0
+        for part in cycle(parts):
+            if frames >= minutes * 60 * _FPS:
+                break
+            for name in ("gaze.csv", "fixations.csv", "world_timestamps.csv"):
+                tables[name].append(
+                    pl.read_csv(part / name).with_columns(pl.col(r"^.*\[ns\]$") + frames * 10**9 // _FPS)
+                )
+            with av.open(part / "scene.mp4") as source:
+                for packet in (each for each in source.demux(video=0) if each.size):
+                    packet.pts = packet.dts = frames
+                    packet.stream, packet.time_base, packet.duration, frames = stream, Fraction(1, _FPS), 1, frames + 1
+                    container.mux(packet)
+    for name, own in tables.items():
+        pl.concat(own).write_csv(folder / name)
+    return folder
+
+
+def live(data: Data) -> None:
+    """At the pace of the recording, over a WebSocket. The frames were packed as JPEG beforehand."""
+    table("Minutes", "Fixations", "Unseen", "Median, ms", "90th percentile, ms")
+    with tempfile.TemporaryDirectory() as scratch:
+        play(next(filmed_sets(data, Path(scratch), 1)).folder, 10)
+
+
+def play(recordings: Path, minutes: int) -> None:
+    """A delay is from a fixation's start to the `enter` on its object."""
+    clips = [_clip(folder) for folder in sorted(recordings.iterdir())]
+    camera = json.loads(next(recordings.glob("*/scene_camera.json")).read_text())
+    camera = {"size": Head.size, "matrix": camera["camera_matrix"], "distortion": camera["distortion_coefficients"][0]}
+    delays: list[tuple[float, float]] = []
+    with Server() as server, Client(server.url) as client, client.session(camera=camera) as session:
+        started, first_ms = time.monotonic(), 0.0
+
+        def listen() -> None:
+            entered = (event.t_ms for event in session.events() if event.type == "enter")
+            delays.extend((t_ms, 1000 * (time.monotonic() - started) - t_ms) for t_ms in entered)
+
+        (listener := threading.Thread(target=listen)).start()
+        for clip in cycle(clips):
+            if first_ms >= minutes * 60_000:
+                break
+            for t_ms, item in clip:
+                time.sleep(max(started + (first_ms + t_ms) / 1000 - time.monotonic(), 0))
+                if isinstance(item, bytes):
+                    session.add_frame(first_ms + t_ms, item)
+                else:
+                    session.add_sample(first_ms + t_ms, *item)
+            first_ms += clip[-1][0] + _BETWEEN_MS
+        fixations = session.end().fixations
+        listener.join()
+    for first, end in ((0, 1), (1, minutes - 1), (minutes - 1, minutes)):
+        own = [each for each in fixations if first <= each["start_ms"] / 60_000 < end]
+        waits_ms = [delay for t_ms, delay in delays if first <= t_ms / 60_000 < end]
+        unseen = sum("unseen" in each for each in own)
+        row(f"{first} to {end}", len(own), unseen, *np.percentile(waits_ms, [50, 90]).round().astype(int).tolist())
+
+
+def _clip(folder: Path) -> list[tuple[float, bytes | tuple[float, float]]]:
+    """Its frames and samples, in the order of their times."""
+    items: list[tuple[float, bytes | tuple[float, float]]] = []
+    with av.open(folder / "scene.mp4") as container:
+        for number, frame in enumerate(container.decode(video=0)):
+            items.append(
+                (1000 * number / _FPS, cv2.imencode(".jpg", frame.to_ndarray(format="bgr24"), _JPEG)[1].tobytes())
+            )
+    items += [((t_ns - START_NS) / 1e6, (x, y)) for t_ns, x, y in pl.read_csv(folder / "gaze.csv").rows()]
+    return sorted(items, key=lambda item: item[0])

@@ -1,6 +1,5 @@
 """Video: masks on DAVIS from a first mask and from simulated gaze, and what following costs."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from benchmarks.common import Data, row, table
+from benchmarks.common import Data, row, run_gazeseg, table
 from gazeseg import Mask, Segmenter
 from gazeseg.study.analysis import analyze
 
@@ -142,20 +141,19 @@ def costs(data: Data) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for title, clicks in (("1", _FIVE_THINGS[:1]), ("5", _FIVE_THINGS)):
             _timed(["480p, 80 frames", title], data / "davis/val" / "car-turn.mp4", 80, clicks, folder)
-        for title, seconds, held in (("moving", 60, 1), ("moving", 600, 1), ("a new picture every 5 s", 600, 150)):
+        for title, seconds, held in (
+            ("moving", 6, 1),
+            ("moving", 60, 1),
+            ("moving", 600, 1),
+            ("a new picture every 5 s", 600, 150),
+        ):
             video = looped(Path(folder, "long.mp4"), source, 30 * seconds, (1920, 1080), held)
             _timed([f"1080p, {seconds} s, {title}", "1"], video, 30 * seconds, ["0:1690,560"], folder)
 
 
 def _timed(titles: list[str], video: Path, frames: int, clicks: list[str], folder: str) -> None:
-    command = [sys.executable, "-m", "gazeseg", "track", str(video), "--click", *clicks, "--out", f"{folder}/out"]
-    started = time.perf_counter()
-    with subprocess.Popen([*command, "--overwrite"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"gazeseg track failed on {titles[0]}")
-    seconds = time.perf_counter() - started
-    row(*titles, round(seconds), round(1000 * seconds / frames), usage.ru_maxrss // 1024)
+    seconds, peak_mb = run_gazeseg("track", video, "--click", *clicks, "--out", f"{folder}/out", "--overwrite")
+    row(*titles, round(seconds), round(1000 * seconds / frames), peak_mb)
 
 
 def looped(path: Path, source: Path, frames: int, size: tuple[int, int], held: int = 1) -> Path:

@@ -67,7 +67,7 @@ def test_through_a_server(pair):
 def test_a_thing_is_known_again_in_another_key_frame(segmenter):
     """A patch beside the face changes, so the second look at it cannot use the first key frame."""
     changed = PICTURE.copy()
-    changed[105:150, 290:335] = (20, 20, 220)
+    changed[100:150, 318:335] = (20, 20, 220)
     with segmenter.session(camera=CAMERA) as session:
         look(session, 0)
         look(session, 2000, changed)

@@ -1,6 +1,9 @@
 import gzip
 import json
 import shutil
+import subprocess
+import sys
+from contextlib import closing
 from dataclasses import replace
 
 import cv2
@@ -43,10 +46,11 @@ def opened(folder, **options):
 
 def glimpses(footage, reading):
     """Each one's `placed` is the number that its frame shows."""
-    scan, (trial,) = Scan(footage, Shelf(), lambda still, point: number_in(still.rgb), unreported), reading.trials
-    if trial.fixations is not None:
-        return scan.of_known(footage.in_pixels(trial.fixations), 0)
-    return scan.detecting(0, trial.showing.end_ms, 1)[1]
+    with closing(Shelf()) as shelf:
+        scan, (trial,) = Scan(footage, shelf, lambda still, point: number_in(still.rgb), unreported), reading.trials
+        if trial.fixations is not None:
+            return scan.of_known(footage.in_pixels(trial.fixations), 0)
+        return scan.detecting(0, trial.showing.end_ms, 1)[1]
 
 
 def errors_px(footage, reading):
@@ -144,8 +148,10 @@ def test_recordings_are_found_once_however_they_are_named(tmp_path, segmenter):
     with pytest.raises(InvalidRequest, match="pass `stimuli`"):
         analyze(tmp_path / "all/sections.csv", segmenter=segmenter)
     shutil.copytree(first, tmp_path / "all/a copy")
-    with pytest.raises(InvalidRequest, match="same recording"):
-        analyze(tmp_path / "all", segmenter=segmenter)
+    results = analyze([first, tmp_path / "all/a copy"], segmenter=segmenter, detail="fast")
+    assert len(results.tables["quality"]) == 2 and any("is one a copy?" in note for note in results.notes)
+    shown = subprocess.run([sys.executable, "-m", "gazeseg", "inspect", first], capture_output=True, text=True).stdout
+    assert "Tobii Glasses 3" in shown and "trial start" in shown and "gazedata" not in shown
 
 
 def test_pupil_players_marker_is_taken_out(tmp_path):

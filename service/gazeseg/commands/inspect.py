@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 from gazeseg.commands.flag_names import naming_flags, with_flags
 from gazeseg.commands.shell import printable
@@ -21,7 +22,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 @naming_flags
 def run(options: argparse.Namespace) -> None:
     # Imported here, so that the other commands start without the table library.
+    from gazeseg.recordings.files import File
     from gazeseg.recordings.folders import files_of
+    from gazeseg.recordings.glasses.read import find_recordings, has_scene_video, read_glasses
     from gazeseg.recordings.read import read_recording
     from gazeseg.recordings.reading import Reading
     from gazeseg.study.accounts import Accounts
@@ -29,12 +32,19 @@ def run(options: argparse.Namespace) -> None:
     from gazeseg.study.overview import overview
 
     study = parse(StudyOptions, study_fields(options))
-    readings = [Reading(file, study) for file in files_of(expanded(options.recordings))]
+    paths = expanded(options.recordings)
+    filmed = [path for path in find_recordings(filter(Path.is_dir, paths)) if has_scene_video(path)]
+    # Gaze on a surface is for a study of pictures.
+    files = [each for each in files_of(paths) if "surface" in each.path.name or {*filmed}.isdisjoint(each.path.parents)]
+    readings = [Reading(file, study) for file in (*map(File, filmed), *files)]
     refusals: dict[str, str] = {}
     for reading in readings:
         path = str(reading.file.path)
         try:
-            read_recording(reading)
+            if reading.file.path in filmed:
+                read_glasses(reading)
+            else:
+                read_recording(reading)
         except GazesegError as error:
             refusals[path], reading.trials = str(error).removeprefix(f"{path}: "), []
     notes: list[str] = []

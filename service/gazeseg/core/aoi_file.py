@@ -21,6 +21,7 @@ from gazeseg.request import parse, parse_json
 
 # A file without a video is written in the earlier format, which more releases read.
 PICTURE_FORMAT, VIDEO_FORMAT = 2, 3
+GLASSES_FORMAT = 4
 MOST_ANNOTATIONS = 4000
 # The most that a label image's 16 bits hold.
 HIGHEST_NUMBER = 65_535
@@ -102,7 +103,10 @@ class AoiFile(BaseModel):
     @classmethod
     def read(cls, data: bytes) -> AoiFile:
         try:
-            return parse(cls, parse_json(data))
+            fields = parse_json(data)
+            if isinstance(fields, dict) and fields.get("gazeseg_format") == GLASSES_FORMAT:
+                raise InvalidRequest("it is a head-worn study's, whose AOIs are on no one picture")
+            return parse(cls, fields)
         except InvalidRequest as error:
             raise InvalidRequest(f"aois: not a COCO file that this release can read ({error})") from None
 

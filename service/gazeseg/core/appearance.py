@@ -1,11 +1,10 @@
 """What an object looks like, for knowing it again in another picture."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from gazeseg.images import Picture
 from gazeseg.masks.mask import Mask
@@ -13,7 +12,9 @@ from gazeseg.windows import Window
 
 _SAMPLES_A_CELL = 6  # across and down
 _COLOUR_SAMPLES = 48
-_COLOUR_BINS = (6, 6, 3)
+_COLOUR_BINS = (12, 12, 6)
+_FARTHEST_TONE, _SAME_TONE = 0.75, 0.3
+_TWIN_SHARE = 0.85  # of the likeness that its own cells have
 _LEAST_CELLS = 1.0
 
 
@@ -27,6 +28,8 @@ class Appearance(NamedTuple):
 
 def appearance_in(cells: NDArray[np.floating], window: Window, mask: Mask, picture: Picture) -> Appearance:
     """`cells` are the features of a square grid over the window, in reading order."""
+    from scipy import ndimage  # slow to import, and only head-worn gaze needs it
+
     side = math.isqrt(len(cells))
     cover = _sampled(mask, window, side * _SAMPLES_A_CELL).reshape(side, -1, side, _SAMPLES_A_CELL).mean((1, 3))
     weights, cells = cover.ravel() ** 2, cells.astype(np.float32)
@@ -34,19 +37,27 @@ def appearance_in(cells: NDArray[np.floating], window: Window, mask: Mask, pictu
     likeness = cells @ features
     own = np.average(likeness, weights=weights + 1e-9)
     is_apart = ~ndimage.binary_dilation(cover > 0.2, np.ones((3, 3))).ravel()
-    has_twin = (likeness[is_apart] > 0.85 * own).sum() >= max(cover.sum() / 8, 1)
-    return Appearance(features, _colours(mask, picture), bool(cover.sum() >= _LEAST_CELLS and not has_twin))
+    tones = _tones(np.asarray(picture.part(window, (side, side))).reshape(-1, 3))
+    has_its_tone = np.abs(tones[:, None] - tones[weights >= weights.max() / 4]).max(2).min(1) < _SAME_TONE
+    has_twin = (is_apart & has_its_tone & (likeness > _TWIN_SHARE * own)).sum() >= max(cover.sum() / 8, 1)
+    colours = _unit(np.sqrt(ndimage.gaussian_filter(_colour_counts(mask, picture), 0.7)).ravel())
+    return Appearance(features, colours, bool(cover.sum() >= _LEAST_CELLS and not has_twin))
 
 
-def _colours(mask: Mask, picture: Picture) -> NDArray[np.float32]:
-    """The roots of a histogram, which is coarse in brightness since exposure varies."""
+def _colour_counts(mask: Mask, picture: Picture) -> NDArray[np.float64]:
+    """A histogram, which is coarse in brightness since exposure varies."""
     x, y, width, height = mask.bbox
     box = Window(x, y, x + width, y + height)
     pixels = np.asarray(picture.part(box, (_COLOUR_SAMPLES,) * 2), float)[_sampled(mask, box, _COLOUR_SAMPLES)]
-    red, green, blue = np.log(pixels + 16).T
-    values = np.column_stack([red - green, blue - green, (red + green + blue) / 3 - 4.3]).clip(-0.75, 0.75)
-    counts, _ = np.histogramdd(values, np.multiply(_COLOUR_BINS, 2), [(-0.75, 0.75)] * 3)
-    return _unit(np.sqrt(ndimage.gaussian_filter(counts, 0.7)).ravel())
+    counts, _ = np.histogramdd(_tones(pixels), _COLOUR_BINS, [(-_FARTHEST_TONE, _FARTHEST_TONE)] * 3)
+    return counts
+
+
+def _tones(pixels: NDArray[Any]) -> NDArray[np.float64]:
+    """Redness, blueness and brightness, as logarithms that are 0 for a middling grey."""
+    red, green, blue = np.log(pixels + 16.0).T
+    tones = np.column_stack([red - green, blue - green, (red + green + blue) / 3 - 4.3])
+    return tones.clip(-_FARTHEST_TONE, _FARTHEST_TONE)
 
 
 def _sampled(mask: Mask, window: Window, count: int) -> NDArray[np.bool_]:

@@ -23,7 +23,7 @@ from gazeseg.progress import Progress
 
 _NEIGHBOURS = 6
 _MOST_ALIKE, _BLOCK = 3, 512
-# The least likeness of features and of colours. At the first, no two of 85,000 pairs of unrelated objects passed.
+# The least likeness of features and of colours. Unrelated objects of COCO and DAVIS do not reach the first.
 _ANYWHERE, _MOMENTS_APART = (0.8, 0.9), (0.6, 0.8)
 
 

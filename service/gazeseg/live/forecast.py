@@ -25,9 +25,12 @@ class Forecast:
         )
         self._visits = session.state.visits.copy()
         self._transform = session.transform
+        self._has_camera = session.state.options.camera is not None  # whose frames go stale while samples wait
 
     def is_quiet(self, message: Message) -> bool:
         """Takes the messages in their order. After a False it is spent."""
+        if self._has_camera:
+            return False
         if not 0 < len(message.samples) <= _MOST_SAMPLES or not message.model_fields_set <= _PLAIN_FIELDS:
             return False
         for sample in message.samples:

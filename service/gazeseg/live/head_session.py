@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gazeseg.core.objects import SceneObject
 from gazeseg.core.scene import Scene
 from gazeseg.errors import GazesegError, InvalidImage, InvalidRequest, TooLarge
 from gazeseg.gaze.detector import Fixation
@@ -11,12 +12,13 @@ from gazeseg.glasses.camera import Camera
 from gazeseg.live.events import ErrorEvent, LabelEvent
 from gazeseg.live.frames import Sight
 from gazeseg.live.key_frames import KeyFrames
-from gazeseg.live.messages import Message, Unreadable
+from gazeseg.live.messages import Message, Sample, Unreadable
 from gazeseg.live.session import Session
 
 MOST_OBJECTS = 10_000
 # A fixation that has waited this long gets no new key frame, which would make the next ones wait too.
 _BEHIND_MS = 500
+_SECOND_ASK_MS = 300
 _FOR_PICTURES = ("image_id", "stimulus", "aois", "clicks", "viewing")
 
 
@@ -35,6 +37,19 @@ class HeadSession(Session):
 
     def _encode(self) -> None:
         """Its own image is blank."""
+
+    def _look_again(self, known: SceneObject, fixation: Fixation) -> None:
+        """With `fine`, its first look was close already."""
+
+    def _add_samples(self, samples: list[Sample]) -> None:
+        """Gaze often lands beside a small thing and then glides onto it, so a look at nothing is asked about again."""
+        super()._add_samples(samples)
+        state, held = self.state, self.state.detector.held
+        if held and not state.fixated and held.end - held.start >= _SECOND_ASK_MS and state.asked_again != held.start:
+            state.asked_again = held.start
+            now = Fixation(held.end, 0, *(held.latest or (held.x, held.y)))
+            if found := self._object_of(now):
+                self._begin_fixation(held.fixation, found)
 
     def _is_one_by_one(self, count: int) -> bool:
         return True
@@ -89,5 +104,5 @@ class HeadSession(Session):
         if self.sight.key_frames is None:
             assert self.state.options.camera
             camera = Camera.of(self.state.options.camera.lens, self.state.size)
-            self.sight.key_frames = KeyFrames(camera, self.view)
+            self.sight.key_frames = KeyFrames(camera, replace(self.view, detail=self.state.options.detail))
         return self.sight.key_frames

@@ -65,7 +65,7 @@ class KeyFrames:
             self._frames[placement.view] = _KeyFrame(replace(self._view, image=image))
         key = self._frames[placement.view] = self._frames.pop(placement.view)
         self._make_room()
-        found = self._object_at(placement.view, placement.located.point, new_id)
+        found = self._object_at(placement.view, placement.located.point, new_id, may_encode)
         key.earlier = [*key.earlier, placement.located.point.tolist()][-COMPANIONS:]
         if found is None:
             return Answer(None)
@@ -92,10 +92,10 @@ class KeyFrames:
             raise InvalidImage("it is {}×{}, and the camera's size is {}×{}".format(*own_size, *self._camera.size))
         return Still.of(np.asarray(rgb.resize(size, Image.Resampling.BOX, reducing_gap=1)), self._camera)
 
-    def _object_at(self, number: int, point: Points, new_id: int) -> SceneObject | None:
+    def _object_at(self, number: int, point: Points, new_id: int, may_encode: bool) -> SceneObject | None:
         key, (x, y) = self._frames[number], point.tolist()
         # A copy, so that no decoded picture is held.
-        view, scene = replace(key.view), key.scene
+        view, scene = replace(key.view, detail=key.view.detail if may_encode else "fast"), key.scene
         known, is_on_it, is_settled = scene.known_at(x, y, view.scale.accuracy_px)
         if is_settled or (sighting := view.object_at(x, y, np.array(key.earlier).reshape(-1, 2))) is None:
             return known

@@ -75,7 +75,7 @@ class SessionOptions(Asking):
         if not self.image_id and not self.camera:
             raise ValueError("give image_id, or camera for a head-worn tracker")
         viewing = self.viewing.model_dump(exclude={"pixels_per_degree", "accuracy_deg"})
-        needs = {"aois": self.aois, "parts": self.parts, "detail": self.detail == "fine", **viewing}
+        needs = {"aois": self.aois, "parts": self.parts, **viewing}
         needs |= {"frame.screen": self.frame.screen, "frame.image_rect": self.frame.image_rect}
         if self.camera and (unfit := [name for name, value in needs.items() if value]):
             raise ValueError(f"{unfit[0]} is for a session on an image, and not with a camera")

@@ -18,6 +18,7 @@ class State(BaseModel):
     visits: NestedVisits
     fixated: list[int] = []  # the open fixation's object, and its parts down to the deepest
     is_unseen: bool = False  # the open fixation had no frame of the scene camera that could be used
+    asked_again: float | None = None  # the start of the latest fixation for which a second frame was tried
     earlier: list[tuple[float, float]] = []  # the latest fixations on this image
     scenes: dict[str, Setting] = {}  # by image id, the oldest first
     senders: Senders = Senders()

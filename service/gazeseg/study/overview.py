@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gazeseg.errors import InvalidRequest
 from gazeseg.names import listed
+from gazeseg.recordings.glasses.read import SCENE
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.timeline import Trial
 from gazeseg.study.accounts import REASONS
@@ -51,7 +52,9 @@ def overview(reading: Reading, options: StudyOptions, most: int) -> Iterator[tup
         yield f"Messages ({len(kinds):,} kinds)", _cut(lines, len(kinds), 4 * most)
     if reading.notes:
         yield "Notes", list(reading.notes)
-    if trials:
+    if trials and trials[0].stimulus == SCENE and trials[0].space == "camera":
+        yield "Still needed", ["nothing, and no `stimuli`"]
+    elif trials:
         yield "Still needed", _still_needed(trials, options) or ["nothing"]
 
 

@@ -95,7 +95,7 @@ def questions(trial: Trial, fields: dict[str, Any], options: StudyOptions) -> It
     if trial.space == "camera" and not options.fixed_view:
         yield (
             "its gaze is in a scene camera that moves with the head, so it fits no still image. "
-            "Export gaze on a surface or a reference image, or pass `fixed_view` if the view did not move"
+            "Pass its folder with the scene video and no `stimuli`, or `fixed_view` if the view did not move"
         )
     is_relative = fields.get("units", "pixels") != "pixels" or fields.get("origin", "top-left") != "top-left"
     is_on_screen = trial.space == "screen" or "image_rect" in fields or _has_scroll(trial)

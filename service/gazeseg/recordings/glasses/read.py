@@ -8,6 +8,7 @@ from types import ModuleType
 import numpy as np
 
 from gazeseg.errors import InvalidRecording, InvalidRequest, TooLarge
+from gazeseg.names import is_video
 from gazeseg.recordings.folders import holds_results
 from gazeseg.recordings.glasses import (
     plain,
@@ -60,6 +61,11 @@ def read_glasses(reading: Reading) -> Recording | None:
     except (InvalidRecording, TooLarge) as error:
         raise type(error)(f"{path}: {error}") from None
     return recording
+
+
+def has_scene_video(recording: Path) -> bool:
+    """A tracker's, and so no stimulus that happens to lie beside a table."""
+    return _vendor_of(recording) is not None and any(is_video(path.name) for path in recording.rglob("*"))
 
 
 def _vendor_of(path: Path) -> ModuleType | None:

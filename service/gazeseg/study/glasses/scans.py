@@ -93,7 +93,7 @@ class GlassesStudy(Study):
                 self._accounts.leave_out(trial, "replaced")
             scale = Scale(footage.camera.pixels_per_degree, accuracy_deg, assumed)
             shown.append(Shown(trial, footage, scale, is_to_detect))
-        self._check_copies(footages)
+        self._tell_copies_apart(footages)
         self._recordings.clear()
         return sorted(shown, key=lambda each: (each.footage.key, each.trial.showing.onset_ms))
 
@@ -104,11 +104,14 @@ class GlassesStudy(Study):
         except (InvalidRecording, InvalidVideo) as error:
             raise type(error)(f"{file}: {error}") from None
 
-    def _check_copies(self, footages: dict[str, Footage]) -> None:
-        files: dict[str, str] = {}
-        for file, footage in footages.items():
-            if (first := files.setdefault(footage.key, file)) != file:
-                raise InvalidRequest(f"{first} and {file} are the same recording, which would count twice: pass one")
+    def _tell_copies_apart(self, footages: dict[str, Footage]) -> None:
+        first: dict[str, str] = {}
+        for file, footage in sorted(footages.items()):
+            if first.setdefault(footage.key, file) != file:
+                self._notes.append(
+                    f"{first[footage.key]} and {file} hold the same gaze, but both count: is one a copy?"
+                )
+                footage.key = f"{footage.key} {footage.name}"
 
     @contextmanager
     def _shelf(self, shown: Sequence[Shown], *settings: object) -> Iterator[Shelf]:
