@@ -30,14 +30,14 @@ from gazeseg_client import Client
 from gazeseg_export.datasets.osie import PIXELS_PER_DEGREE, Osie
 from gazeseg_export.datasets.scene import Scene
 
-_SETS, _PHOTOGRAPHS, _VIEWERS = 4, 4, 6
+_SETS, _PHOTOGRAPHS, _VIEWERS = 3, 4, 6
 _BETWEEN_MS, _FPS = 100, 30
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 85]
 _COSTS = [
     ("With all outputs", 5, []),
     ("`--no-figures`", 5, ["--no-figures"]),
     ("`--no-figures --detect`", 1, ["--no-figures", "--detect"]),
-    ("`--no-figures`", 60, ["--no-figures"]),
+    ("`--no-figures`", 30, ["--no-figures"]),
 ]
 
 

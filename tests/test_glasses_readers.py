@@ -154,6 +154,23 @@ def test_recordings_are_found_once_however_they_are_named(tmp_path, segmenter):
     assert "Tobii Glasses 3" in shown and "trial start" in shown and "gazedata" not in shown
 
 
+def test_a_tables_own_participant_and_trials_count_and_nothing_is_dropped_unsaid(tmp_path, segmenter):
+    xs, ys = gaze_at(SAMPLES_MS)
+    table = {"subject": "P7", "trial": np.where(SAMPLES_MS < 1000, "a", "b"), "time_ms": SAMPLES_MS, "x": xs, "y": ys}
+    (tmp_path / "p3").mkdir()
+    for name in ("p1.csv", "p2_gaze.csv", "p3/gaze.csv"):
+        pl.DataFrame(table).write_csv(tmp_path / name)
+    for name in ("p1.mp4", "p2.mp4"):
+        numbered_video(tmp_path / name, FRAMES_MS)
+    results = analyze(tmp_path, segmenter=segmenter, detail="fast")
+    assert results.frames["trials"]["participant", "trial", "trial_duration_ms"].rows() == [
+        ("P7", "a", 890),
+        ("P7", "b", 1290),
+    ]
+    (note,) = (note for note in results.notes if "passed over" in note)
+    assert all(name in note for name in ("p2.mp4", "p2_gaze.csv", "p3")) and "p1." not in note
+
+
 def test_pupil_players_marker_is_taken_out(tmp_path):
     folder, scene = made(head_worn.pupil_player, tmp_path), np.asarray(photo().resize(head_worn.SIZE)) // 2 + 40
     write_video(folder / "world.mp4", [scene] * 50, FRAMES_MS)

@@ -13,6 +13,7 @@ from filming import Fixation, Head, record
 from gazeseg.errors import InvalidRequest
 from gazeseg.glasses import scanning, shelf
 from gazeseg.study.analysis import analyze
+from gazeseg.study.glasses.coding import Coding
 from gazeseg.study.glasses.finding import Finder
 from helpers import BACKDROP, FACE, FOREHEAD, HELMET, PHOTO, ROOT, photo, public_data
 
@@ -115,11 +116,35 @@ def test_edits_are_stored_and_hold_for_more_recordings(recordings, first_run, se
             analyze(recordings, **options, edits=edits)
 
 
+def test_edits_outlast_other_options_and_can_be_repeated(recordings, first_run, segmenter, tmp_path):
+    def rerun(earlier, folders=("p1", "p2"), **options):
+        results = analyze(
+            [recordings / each for each in folders],
+            aois=earlier,
+            segmenter=segmenter,
+            detail="fast",
+            figures=False,
+            **options,
+        )
+        results.write(tmp_path, overwrite=True)
+        return results
+
+    ids = aois_of(first_run[0], "fixation_id")
+    edits = {"move": {ids["p1"][0]: "early", ids["p1"][1]: "cut"}, "merge": [[1, 2]]}
+    rerun(first_run[1], edits=edits)
+    assert aois_of(rerun(tmp_path, onset_message="cue", shown_ms=100))["p1"] == ["cut"]
+    assert aois_of(rerun(tmp_path, detect=True))["p1"][:2] == ["early", "cut"]
+    last = rerun(tmp_path, edits=edits)
+    assert aois_of(last)["p1"][:2] == ["early", "cut"] and aois_of(last, "fixation_id")["p1"] == ids["p1"]
+    with pytest.raises(InvalidRequest, match="Pass those recordings too"):
+        rerun(tmp_path, ["p3"])
+
+
 def test_a_stored_aoi_file_opens(recordings, segmenter):
     stored = ROOT / "tests/stored/aois-4.json"
-    content = analyze(recordings / "p3", aois=stored, segmenter=segmenter, detail="fast").coco()
-    before = json.loads(stored.read_text())
-    assert before["aois"].items() <= content["aois"].items() and content["trials"][1:] == before["trials"]
+    assert Coding.read(stored.read_bytes()).content() == json.loads(stored.read_text())
+    results = analyze(recordings / "p1", aois=stored, segmenter=segmenter, detail="fast")
+    assert aois_of(results) == {"p1": ["pilot", "2", "wall", "pilot"]}
 
 
 def test_two_like_things_side_by_side_stay_two(tmp_path, segmenter):

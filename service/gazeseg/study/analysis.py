@@ -45,13 +45,13 @@ def analyze(
     `options` are those of a study file, such as `screen`.
     """
     parsed, tables = parse(StudyOptions, options), _paths(variables)
+    apart = {path.resolve() for path in tables}
     if stimuli is None:
         # Imported here, since it needs the `video` extra.
         from gazeseg.study.glasses.inputs import glasses_study
 
-        kind, inputs = glasses_study(_paths(recordings), Path(reference) if reference else None, _paths(aois))
+        kind, inputs = glasses_study(_paths(recordings), Path(reference) if reference else None, _paths(aois), apart)
     elif reference is None:
-        apart = {path.resolve() for path in tables}
         files = [file for file in files_of(_paths(recordings)) if file.path.resolve() not in apart]
         kind, inputs = Study, Inputs(files, find_stimuli(stimuli), GivenAois.at(_paths(aois)))
     else:

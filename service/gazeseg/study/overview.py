@@ -3,10 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from gazeseg.errors import InvalidRequest
 from gazeseg.names import listed
-from gazeseg.recordings.glasses.read import SCENE
+from gazeseg.recordings.glasses import plain
+from gazeseg.recordings.glasses.recording import SCENE
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.timeline import Trial
 from gazeseg.study.accounts import REASONS
@@ -97,6 +99,8 @@ def _still_needed(trials: Sequence[Trial], options: StudyOptions) -> list[str]:
             needed.append(f"`image_rect`, where the image was on the screen{unless}")
     if not any(trial.stimulus for trial in trials):
         needed.append("one image as `stimuli`, or `columns.stimulus`, as it names no stimulus")
+        if plain.recognises(Path(trials[0].file)) or plain.recognises(Path(trials[0].file).parent):
+            needed[-1] += ". Neither, if the video beside it is from a head-worn camera"
     try:
         check_units(trials, options)
     except InvalidRequest as error:

@@ -1,7 +1,7 @@
 """Finds the head-worn recordings among a study's paths, reads each, and cuts it into trials."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -19,15 +19,13 @@ from gazeseg.recordings.glasses import (
     tobii_g2,
     tobii_g3,
 )
-from gazeseg.recordings.glasses.recording import Recording
-from gazeseg.recordings.messages import pattern_for
+from gazeseg.recordings.glasses.recording import SCENE, Recording
+from gazeseg.recordings.messages import message_pattern, pattern_for
 from gazeseg.recordings.read import take
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.rows import span_of
 from gazeseg.recordings.timeline import Showing, Timeline
 
-# What the tables call the stimulus.
-SCENE = "scene"
 _VENDORS = (pupil_cloud, pupil_companion, pupil_capture, pupil_player, tobii_g3, tobii_g2)
 
 
@@ -47,7 +45,7 @@ def read_glasses(reading: Reading) -> Recording | None:
     path = reading.file.path
     reader = _vendor_of(path) or plain
     if not reader.recognises(path):
-        reading.passed_over = "it holds no head-worn recording with a scene video"
+        reading.passed_over = "it is no tracker's folder, nor a table with a video of the same name"
         return None
     reading.format, reading.has_messages = reader.TITLE, reader is not plain
     try:
@@ -56,11 +54,35 @@ def read_glasses(reading: Reading) -> Recording | None:
             recording.samples = np.sort(recording.samples[np.isfinite(recording.samples["t_ms"])], order="t_ms")
         recording.events.sort()
         reading.messages.update(event.text for event in recording.events)
+        wanted = reading.options.onset_message
+        if wanted and reading.options.skip_missing and not message_pattern(wanted, reading.messages):
+            reading.format, reading.passed_over = "", f"it has no event {wanted!r}"
+            return None
         showings, who = list(_showings(recording, reading)), _participant(recording, reading)
         take([Timeline(who, showings, recording.fixations, recording.samples, "camera", export=path)], reading)
     except (InvalidRecording, TooLarge) as error:
         raise type(error)(f"{path}: {error}") from None
     return recording
+
+
+def left_over(paths: Iterable[Path], found: Collection[Path]) -> Iterator[Path]:
+    """What seems meant as a recording and is none: tables and videos, and folders with nothing that was found."""
+    used = {path.resolve() for path in found}
+    holding = {folder for path in used for folder in path.parents}
+    paired = {(path.parent, path.name.casefold().partition(".")[0]) for path in used}
+    waiting = list(paths)
+    for path in waiting:
+        own = path.resolve()
+        if not used.isdisjoint([own, *own.parents]) or path.name.startswith((".", "__MACOSX")):
+            continue
+        is_paired = (own.parent, own.name.casefold().partition(".")[0]) in paired
+        if own in holding:
+            waiting += sorted(path.iterdir())
+        elif path.is_dir():
+            if not holds_results(each.name for each in path.iterdir()):
+                yield path
+        elif not is_paired and (is_video(path.name) or plain.may_hold_gaze(path)):
+            yield path
 
 
 def has_scene_video(recording: Path) -> bool:
@@ -98,7 +120,7 @@ def _recordings_in(root: Path) -> Iterator[Path]:
 def _participant(recording: Recording, reading: Reading) -> str | None:
     """Labs often leave one wearer's name in the tracker for everyone, so it is used only on request."""
     if reading.options.columns.get("participant", "").casefold() != "wearer":
-        return None
+        return recording.participant
     if not recording.wearer:
         raise InvalidRecording("`columns.participant=wearer`: it does not name its wearer")
     reading.roles["participant"] = "wearer"
@@ -111,6 +133,9 @@ def _showings(recording: Recording, reading: Reading) -> Iterator[Showing]:
     if gaze is None or not len(gaze):
         raise InvalidRecording("it holds no gaze")
     options, events = reading.options, recording.events
+    if recording.showings and not options.onset_message:
+        yield from recording.showings
+        return
     marks = {}
     for option, wanted in (("onset_message", options.onset_message), ("end_message", options.end_message)):
         pattern = pattern_for(option, wanted, reading.messages)

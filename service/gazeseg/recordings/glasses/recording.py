@@ -19,7 +19,10 @@ from gazeseg.recordings.read import read_recording
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.rows import Column, Rows, rows_of
 from gazeseg.recordings.table import Table
-from gazeseg.recordings.timeline import Message
+from gazeseg.recordings.timeline import Message, Showing
+
+# What the tables call the stimulus.
+SCENE = "scene"
 
 
 class Part(NamedTuple):
@@ -41,7 +44,9 @@ class Recording:
     fixations: Rows | None = None
     coordinates: Frame = field(default_factory=Frame)
     events: list[Message] = field(default_factory=list)
-    wearer: str | None = None
+    wearer: str | None = None  # as the tracker has it
+    participant: str | None = None  # as the user's own table has it
+    showings: list[Showing] = field(default_factory=list)  # where that table has trials
     may_have_marker: bool = False  # of the gaze, drawn into its video
 
 

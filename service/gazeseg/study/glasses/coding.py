@@ -1,6 +1,7 @@
 """The AOI file of a head-worn study: every fixation with its AOI. No one picture could hold the outlines."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, PositiveInt, model_validator
@@ -31,6 +32,10 @@ class Look(BaseModel):
     parts: list[PartKind] = []  # that it is on, from the largest
     part_shares: dict[PartKind, Share] = {}  # the areas of all that its object has
 
+    @property
+    def end_ms(self) -> float:
+        return self.start_ms + self.duration_ms
+
 
 class CodedTrial(BaseModel):
     recording: str
@@ -58,7 +63,10 @@ class Coding(BaseModel):
     edited: bool = False
     last_number: int = Field(0, ge=0, le=HIGHEST_NUMBER)
     aois: dict[PositiveInt, Aoi] = {}
+    merged: dict[PositiveInt, NonNegativeInt] = {}  # what became of each AOI that is gone: another, or 0
     trials: list[CodedTrial] = []
+    # By each recording's key: the fixations that only earlier options gave. They wait for those to be used again.
+    set_aside: dict[str, list[Look]] = {}
 
     @model_validator(mode="after")
     def _check_numbers(self) -> Self:
@@ -78,7 +86,7 @@ class Coding(BaseModel):
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def looks(self) -> Iterator[Look]:
-        return (look for trial in self.trials for look in trial.fixations)
+        return chain(*(trial.fixations for trial in self.trials), *self.set_aside.values())
 
     def new_aoi(self) -> int:
         if self.last_number >= HIGHEST_NUMBER:

@@ -18,7 +18,7 @@ def check_kinds(edits: Edits) -> None:
 
 def edit(coding: Coding, edits: Edits, notes: list[str]) -> set[int]:
     """In the order of `_POSSIBLE`. Gives the AOIs whose category the user set or took away."""
-    looks = {str(look.id): look for look in coding.looks()}
+    looks = {str(look.id): look for trial in coding.trials for look in trial.fixations}
     for fixation, target in edits.move.items():
         if (look := looks.get(fixation.strip())) is None:
             raise InvalidRequest(
@@ -34,8 +34,12 @@ def edit(coding: Coding, edits: Edits, notes: list[str]) -> set[int]:
                 coding.aois[kept] = other.model_copy(update={"name": aoi.name})
             for look in _looks_on(coding, number):
                 look.aoi = kept
-    for number in {_find(coding, reference, "drop") for reference in edits.drop}:
+            _retire(coding, number, kept)
+    # Edits in a study file come again with every run.
+    dropped = {str(number) for number, into in coding.merged.items() if not into}
+    for number in {_find(coding, each, "drop") for each in edits.drop if each.strip() not in dropped}:
         del coding.aois[number]
+        _retire(coding, number, 0)
         for look in _looks_on(coding, number):
             _put(look, 0)
     # All are found first, so that two can swap their names.
@@ -52,6 +56,10 @@ def edit(coding: Coding, edits: Edits, notes: list[str]) -> set[int]:
             )
     coding.edited |= edits.has_edits
     return set(categorised)
+
+
+def _retire(coding: Coding, number: int, into: int) -> None:
+    coding.merged = {gone: into if now == number else now for gone, now in coding.merged.items()} | {number: into}
 
 
 def _put(look: Look, aoi: int) -> None:
@@ -82,6 +90,8 @@ def _find(coding: Coding, reference: str, kind: str) -> int:
         if _named(coding, reference) not in (None, int(reference)):
             raise InvalidRequest(f"{kind}: {reference} is one AOI's number and another's name")
         return int(reference)
+    if reference.isdecimal() and kind == "merge" and coding.merged.get(int(reference)) in coding.aois:
+        return coding.merged[int(reference)]
     if reference and (number := _named(coding, reference)):
         return number
     titles = listed((aoi.name or str(number) for number, aoi in coding.aois.items()), 30) or "none"

@@ -167,11 +167,7 @@ def _successive(sighted: Sequence[Sighted]) -> Iterator[tuple[int, int]]:
     recent: list[Sighted] = []
     for each in sighted:
         since_ms = each.look.start_ms - _MOMENTS_MS
-        recent = [
-            other
-            for other in recent
-            if other.footage is each.footage and other.look.start_ms + other.look.duration_ms > since_ms
-        ]
+        recent = [other for other in recent if other.footage is each.footage and other.look.end_ms > since_ms]
         if each.seen is not None:
             yield from ((other.seen, each.seen) for other in recent if other.seen is not None)
             recent.append(each)

@@ -1,13 +1,14 @@
 """Which kind of head-worn study the paths make."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from gazeseg.errors import InvalidRequest
 from gazeseg.folder import AOIS
 from gazeseg.names import listed
 from gazeseg.recordings.files import File
-from gazeseg.recordings.glasses.read import SCENE, find_recordings
+from gazeseg.recordings.glasses.read import find_recordings, left_over
+from gazeseg.recordings.glasses.recording import SCENE
 from gazeseg.study.aois.given import GivenAois
 from gazeseg.study.glasses.coding import Coding
 from gazeseg.study.glasses.on_reference import ReferenceStudy
@@ -16,19 +17,18 @@ from gazeseg.study.steps import Inputs, Study
 from gazeseg.study.stimuli import Stimulus
 
 
-def glasses_study(paths: Sequence[Path], reference: Path | None, aois: Sequence[Path]) -> tuple[type[Study], Inputs]:
+def glasses_study(
+    paths: Sequence[Path], reference: Path | None, aois: Sequence[Path], apart: Collection[Path]
+) -> tuple[type[Study], Inputs]:
+    """`apart` are the files among the paths that have another use."""
     found = find_recordings(paths)
     if not found:
         raise InvalidRequest(
             f"there is no head-worn recording with a scene video in {listed(map(str, paths), 3) or 'the recordings'}. "
             "For gaze on pictures or videos, pass `stimuli`"
         )
-    # Files beside the recordings are an export's lists, but a folder was meant to be someone.
-    used = {folder for path in found for folder in (path.resolve(), *path.resolve().parents)}
-    files = [
-        File(path)
-        for path in sorted({*found, *(each for each in paths if each.is_dir() and each.resolve() not in used)})
-    ]
+    others = (path for path in left_over(paths, found) if path.resolve() not in apart)
+    files = [File(path) for path in sorted({*found, *others})]
     if reference:
         if not reference.is_file():
             raise InvalidRequest(f"reference: there is no picture {reference}")

@@ -1,28 +1,45 @@
 """Numbers for things and fixations. Those of an earlier run stay as the user saw and edited them."""
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
+
+import numpy as np
 
 from gazeseg.study.glasses.coding import CodedTrial, Coding, Look
 from gazeseg.study.glasses.finding import Sighted
 
 
 def take_in(coding: Coding, trials: Sequence[CodedTrial], sighted: Sequence[Sighted]) -> None:
-    """The trials replace what the coding had for their time. A new fixation gets the AOI that its thing has."""
+    _number_things(coding, sighted, _replace_trials(coding, trials))
+
+
+def _replace_trials(coding: Coding, trials: Sequence[CodedTrial]) -> set[int]:
+    """In place of what the coding had for their time. Gives the fixations whose AOI that settles."""
     ids = count(max((look.id for look in coding.looks()), default=0) + 1)
+    replaced = [each for each in coding.trials if any(_overlap(each, new) for new in trials)]
+    for old in replaced:
+        coding.set_aside.setdefault(old.key, []).extend(old.fixations)
     settled = set()
-    for trial in trials:
-        for look, earlier in _with_earlier(trial, coding):
-            look.id = earlier.id if earlier else next(ids)
+    for key in dict.fromkeys(trial.key for trial in trials):
+        looks = [look for trial in trials if trial.key == key for look in trial.fixations]
+        aside = {look.id: look for look in coding.set_aside.pop(key, [])}
+        for look, earlier in list(_with_earlier(looks, aside.values())):
+            is_same = earlier is not None and earlier.id in aside and _shares_an_end(look, earlier)
+            look.id = aside.pop(earlier.id).id if earlier and is_same else next(ids)
             if earlier and (earlier.aoi or earlier.edited):
                 look.aoi, look.edited, look.certainty = earlier.aoi, earlier.edited, earlier.certainty
                 if not look.outline and look.frame == earlier.frame:
                     look.outline, look.area_share = earlier.outline, earlier.area_share
                 settled.add(look.id)
-    coding.trials = [*trials, *(each for each in coding.trials if not any(_overlap(each, new) for new in trials))]
+        if aside:
+            coding.set_aside[key] = list(aside.values())
+    coding.trials = [*trials, *(each for each in coding.trials if not any(each is old for old in replaced))]
+    return settled
 
+
+def _number_things(coding: Coding, sighted: Sequence[Sighted], settled: set[int]) -> None:
+    """Any other fixation gets the AOI that its thing has, or a new one."""
     on_objects: dict[int | None, Counter[int]] = defaultdict(Counter)
     on_things: dict[int | None, Counter[int]] = defaultdict(Counter)
     for each in sighted:
@@ -46,16 +63,17 @@ def _overlap(one: CodedTrial, other: CodedTrial) -> bool:
     return one.key == other.key and one.onset_ms < other.end_ms and other.onset_ms < one.end_ms
 
 
-def _with_earlier(trial: CodedTrial, coding: Coding) -> Iterator[tuple[Look, Look | None]]:
-    """Other options may have changed where fixations begin and end, so it is the one whose middle it holds."""
-    middles = {
-        look.start_ms + look.duration_ms / 2: look
-        for each in coding.trials
-        if _overlap(each, trial)
-        for look in each.fixations
-    }
-    times_ms = sorted(middles)
-    for look in trial.fixations:
-        place = bisect_left(times_ms, look.start_ms)
-        is_held = place < len(times_ms) and times_ms[place] <= look.start_ms + look.duration_ms
-        yield look, middles[times_ms.pop(place)] if is_held else None
+def _with_earlier(looks: Sequence[Look], earlier: Iterable[Look]) -> Iterator[tuple[Look, Look | None]]:
+    """Other options can change where fixations begin and end. It is the one that is most nearly the same time."""
+    earlier = list(earlier)
+    starts, ends = np.array([(each.start_ms, each.end_ms) for each in earlier]).reshape(-1, 2).T
+    for look in looks:
+        shared = np.minimum(ends, look.end_ms) - np.maximum(starts, look.start_ms)
+        is_near = shared >= np.minimum(ends - starts, look.duration_ms) / 2
+        likeness = is_near * (shared + 1) / (np.maximum(ends, look.end_ms) - np.minimum(starts, look.start_ms) + 1)
+        yield look, earlier[likeness.argmax()] if is_near.any() else None
+
+
+def _shares_an_end(one: Look, other: Look) -> bool:
+    """As when a trial's onset or end has cut it. A number must never come to mean another fixation."""
+    return min(abs(one.start_ms - other.start_ms), abs(one.end_ms - other.end_ms)) < 0.01

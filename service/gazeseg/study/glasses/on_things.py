@@ -8,8 +8,9 @@ from gazeseg.core.scene import Scene
 from gazeseg.errors import InvalidRequest
 from gazeseg.images import ImageInfo
 from gazeseg.models.bundle import Bundle
+from gazeseg.names import listed
 from gazeseg.progress import progress_bars
-from gazeseg.recordings.glasses.read import SCENE
+from gazeseg.recordings.glasses.recording import SCENE
 from gazeseg.recordings.timeline import Trial
 from gazeseg.study.aois.given import Origin
 from gazeseg.study.aois.outlining import Analysed, unify_categories
@@ -41,7 +42,9 @@ class ThingsStudy(GlassesStudy):
             self._note_frameless(each, sum(look.frame is None for look in own.fixations))
 
         if edits.has_edits and not self._inputs.coding:
-            self._notes.append("numbers can change with the settings or the data, so pass `aois` with your edits")
+            self._notes.append(
+                "the edits took this run's numbers. If yours are from earlier results, pass those as `aois`"
+            )
         categorised = edit(coding, edits, self._notes)
         filmed = {id(each.trial): Filmed(*each[:3], own) for each, own in zip(shown, coded, strict=True)}
         world = World(coding, [filmed[id(trial)] for trial in trials], bool(options.parts), describers.adds_bodies)
@@ -64,6 +67,7 @@ class ThingsStudy(GlassesStudy):
         if all(digest in known for digest in digests):
             return [known[digest] for digest in digests]
 
+        self._check_earlier_ones(coding, shown)
         coded, sighted = [], []
         people = [each.trial.participant for each in shown]
         with self._shelf(shown, *settings, face_finder and face_finder.version, people) as shelf:
@@ -81,6 +85,17 @@ class ThingsStudy(GlassesStudy):
         take_in(coding, coded, sighted)
         coding.face_finder = face_finder.title if face_finder else None
         return coded
+
+    def _check_earlier_ones(self, coding: Coding, shown: Sequence[Shown]) -> None:
+        """An AOI is known again only in the video of a fixation that has it."""
+        present = {each.footage.key for each in shown}
+        absent = sorted({trial.recording for trial in coding.trials if trial.key not in present})
+        if not absent or present <= {trial.key for trial in coding.trials}:
+            return
+        problem = f"the earlier AOIs are from {listed(absent, 10)}, whose gaze is not in this run"
+        if present.isdisjoint(trial.key for trial in coding.trials):
+            raise InvalidRequest(f"aois: {problem}. Pass those recordings too, or start afresh in another folder")
+        self._notes.append(f"some of {problem}, so things that were seen only there get new AOIs")
 
 
 def _coded_trial(shown: Shown, scanned: Scanned, settings: str, has_faces: bool) -> CodedTrial:

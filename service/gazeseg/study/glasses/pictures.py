@@ -48,7 +48,7 @@ def review_files(world: World, footage: Footage, blur: Blur | None, progress: Pr
                 yield f"gallery/{thumbnail_path(look)}", _thumbnail(frame, picture, look, footage, blur)
             latest = looks[max(bisect_right(starts_ms, t_ms) - 1, 0)] if looks else None
             caption, aoi = f"{t_ms / 1000:.2f} s", 0
-            if latest and latest.start_ms <= t_ms <= latest.start_ms + latest.duration_ms:
+            if latest and latest.start_ms <= t_ms <= latest.end_ms:
                 caption, aoi = f"{caption}, fixation {latest.id}", latest.aoi
                 if gaze is None and latest.x is not None:
                     gaze = np.array([latest.x, latest.y])
