@@ -124,6 +124,8 @@ def test_a_damaged_frame_shifts_no_other(tmp_path):
         (head_worn.pupil_cloud, "abc_0.0-2.0.mp4", None, "scene video is missing"),
         (head_worn.pupil_cloud, "abc_0.0-2.0.mp4", b"", "empty"),
         (head_worn.pupil_cloud, "world_timestamps.csv", b"a,timestamp [ns]\ns,1700000000200000000\n", "lists 1 frames"),
+        (head_worn.pupil_cloud, "world_timestamps.csv", b"a,timestamp [ns]\ns,\n" + b"s,17\n" * 49, "lists 49"),
+        (head_worn.pupil_cloud, "world_timestamps.csv", b"a,timestamp [ns]\n" + b"s,1.7E+18\n" * 50, "one time"),
         (head_worn.pupil_cloud, "scene_camera.json", b"{}", "scene_camera.json.*camera_matrix"),
         (head_worn.neon, "info.json", None, "info.json is missing"),
         (head_worn.neon, "Neon Scene Camera v1 ps10.mp4", None, "ps10.mp4, is missing"),

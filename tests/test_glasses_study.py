@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 
 import av
 import numpy as np
@@ -11,7 +12,13 @@ from PIL import Image
 
 from filming import Fixation, Head, record
 from gazeseg.errors import InvalidRequest
+from gazeseg.gaze.lens import Lens
 from gazeseg.glasses import scanning, shelf
+from gazeseg.glasses.atlas import Atlas
+from gazeseg.glasses.camera import Camera
+from gazeseg.glasses.identity import Seen, things_of
+from gazeseg.glasses.stills import Still
+from gazeseg.progress import unreported
 from gazeseg.study.analysis import analyze
 from gazeseg.study.glasses.coding import Coding
 from gazeseg.study.glasses.finding import Finder
@@ -177,6 +184,24 @@ def test_a_thing_that_has_moved_is_the_same_and_what_took_its_place_is_not(tmp_p
 
     filmed(tmp_path / "p1", 4, [(150, 256), (360, 256), (150, 256)], scene)
     assert aois_of(analyze(tmp_path, segmenter=segmenter, detail="fast")) == {"p1": ["1", "1", "2"]}
+
+
+def test_an_outline_around_two_things_is_neither():
+    with closing(shelf.Shelf()) as kept:
+        atlas, still = Atlas(kept), Still.of(PICTURE, Camera.of(Lens(), (512, 512)))
+        for _ in range(2):
+            atlas.add(still, np.zeros(2))
+
+        def box(view, left, right):
+            outline = [[left, 100, right, 100, right, 300, left, 300]]
+            return Seen(view, (512, 512), outline, np.array([[left + 50.0, 200]]), None)
+
+        def numbers(*objects):
+            return [each.number for each in things_of(objects, [(0, 1)], atlas, kept, unreported)]
+
+        assert len(set(numbers(box(0, 100, 200), box(1, 100, 300), box(0, 200, 300)))) == 3
+        kept.remove("links 0 1")
+        assert len(set(numbers(box(0, 100, 200), box(1, 100, 300)))) == 1
 
 
 def test_a_steady_look_during_a_fast_turn_of_the_head_is_one_fixation(tmp_path, segmenter):

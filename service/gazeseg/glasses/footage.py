@@ -151,11 +151,13 @@ def _times_of(part: Part, video: Video) -> Column:
         return _times_by_table(part.numbered, video)
     if part.times_ms is None:
         return own_ms + part.offset_ms
-    if abs(len(part.times_ms) - len(video)) > _SPARE_FRAMES:
+    if abs(len(part.times_ms) - len(video)) > (0 if part.has_gaps else _SPARE_FRAMES):
         raise InvalidRecording(
             f"it lists {len(part.times_ms):,} frames, but {video.name} has {len(video):,}, so gaze would meet the "
             "wrong ones. Use the video as the tracker saved it"
         )
+    if len(video) > 1 and not np.median(np.diff(part.times_ms)) > 0:
+        raise InvalidRecording(f"the frames of {video.name} all have one time. A spreadsheet may have rounded them")
     return part.times_ms[: len(video)]
 
 

@@ -22,6 +22,7 @@ from gazeseg.glasses.shelf import Shelf
 from gazeseg.progress import Progress
 
 _NEIGHBOURS = 6
+_PLAINLY_ONE = 0.7  # an IoU
 _MOST_ALIKE, _BLOCK = 3, 512
 # The least likeness of features and of colours. Unrelated objects of COCO and DAVIS do not reach the first.
 _ANYWHERE, _MOMENTS_APART = (0.8, 0.9), (0.6, 0.8)
@@ -64,13 +65,24 @@ class Pair:
         overlap = self._onward if seen.view == self._views[0] else self._back
         return next(filter(None, map(overlap.locate, seen.anchors)), None)
 
-    def agreement(self, seen: Seen, others: Sequence[Seen]) -> list[float] | None:
-        """With each object of the other frame: their IoU if they are one, and else 0. None if it cannot tell."""
+    def agreement(self, seen: Seen, others: Sequence[Seen], own: Sequence[Seen] = ()) -> list[float] | None:
+        """With each object of the other frame: their IoU if they are one, and else 0. None if it cannot tell.
+
+        `own` are the objects of its own frame. An outline around two things that a frame has apart is neither.
+        """
         if (located := self.place_of(seen)) is None:
             return None
-        there = mask_of(moved(seen.outline, located.warp), located.warp.target.size)
-        masks = (mask_of(each.outline, each.size) for each in others)
-        return [there.iou(mask) if is_one(there, mask) else 0 for mask in masks]
+        there, *beside = (
+            mask_of(moved(each.outline, located.warp), located.warp.target.size)
+            for each in (seen, *(each for each in own if each is not seen))
+        )
+        masks = [mask_of(each.outline, each.size) for each in others]
+        ious = [there.iou(mask) if is_one(there, mask) else 0 for mask in masks]
+        has_several = np.count_nonzero(ious) > 1
+        return [
+            0 if 0 < iou < _PLAINLY_ONE and (has_several or any(is_one(each, mask) for each in beside)) else iou
+            for iou, mask in zip(ious, masks, strict=True)
+        ]
 
     def could_have_moved(self, seen: Seen, other: Seen) -> bool:
         """Whether the first, where it was, lies within about its own size of the second."""
@@ -116,7 +128,7 @@ def is_the_same(seen: Seen, other: Seen, is_successive: bool, atlas: Atlas) -> b
     pair = Pair(atlas, seen.view, other.view)
     for one, two in ((seen, other), (other, seen)):
         if (agreement := pair.agreement(one, [two])) is not None:
-            return agreement[0] > 0
+            return agreement[0] > _PLAINLY_ONE
     return is_unmistakable or pair.could_have_moved(seen, other)
 
 
@@ -133,8 +145,9 @@ def _by_geometry(
         if (saved := shelf.get(key := f"links {view} {other}")) is None:
             pair, links = Pair(atlas, view, other), []
             for own, others in ((places[view], places[other]), (places[other], places[view])):
+                here, there = ([objects[each] for each in some] for some in (own, others))
                 for place in own:
-                    ious = pair.agreement(objects[place], [objects[each] for each in others]) or []
+                    ious = pair.agreement(objects[place], there, here) or []
                     links += [Link((1 + iou) / 2, place, each) for each, iou in zip(others, ious, strict=False) if iou]
             shelf.put(key, links)
         yield from map(Link._make, saved.fields) if saved else links

@@ -113,7 +113,7 @@ class KeyFrames:
         taken, numbers = self._frames[seen.view].seen, [each for each in reversed(self._frames) if each != seen.view]
         for number in dict.fromkeys([*self._atlas.like(seen.view, _NEIGHBOURS), *numbers[:1]]):
             if others := {own: each for own, each in self._frames[number].seen.items() if own not in taken}:
-                ious = Pair(self._atlas, seen.view, number).agreement(seen, list(others.values()))
+                ious = Pair(self._atlas, seen.view, number).agreement(seen, list(others.values()), list(taken.values()))
                 if ious and max(ious):
                     return list(others)[ious.index(max(ious))]
         asked = set(taken)

@@ -60,7 +60,7 @@ def zero_of(folder: Path, first: Part) -> float:
     with blaming(path := folder / "info.player.json"):
         if path.exists():
             return 1000 * float(json_in(path)["start_time_synced_s"])
-    return 0 if first.times_ms is None else float(first.times_ms[0])
+    return first.first_ms
 
 
 def lens_in(folder: Path) -> lens.Lens:

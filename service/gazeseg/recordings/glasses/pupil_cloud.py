@@ -6,7 +6,6 @@ import numpy as np
 
 from gazeseg.gaze import lens
 from gazeseg.recordings.glasses.recording import (
-    Part,
     Recording,
     blaming,
     counted_from,
@@ -14,8 +13,8 @@ from gazeseg.recordings.glasses.recording import (
     fixations_beside,
     gaze_in,
     json_in,
+    listed_in,
     only_video,
-    table_in,
 )
 from gazeseg.recordings.reading import Reading
 from gazeseg.recordings.units import MS_PER_UNIT
@@ -30,13 +29,12 @@ def recognises(folder: Path) -> bool:
 
 def read(reading: Reading) -> Recording:
     folder = reading.file.path
-    table = table_in(folder / "world_timestamps.csv", "timestampns")
-    times_ms = table.read({"t": table.find("timestampns")}, {})["t"].to_numpy() * _MS
+    part = listed_in(folder / "world_timestamps.csv", "timestampns", _MS, only_video(folder))
     with blaming(path := folder / "info.json"):
         info = json_in(path) if path.exists() else {}
-        zero_ms = int(info["start_time"]) * _MS if "start_time" in info else times_ms[0]
+        zero_ms = int(info["start_time"]) * _MS if "start_time" in info else part.first_ms
     recording = Recording(
-        [Part(only_video(folder), times_ms)],
+        [part],
         _lens(folder / "scene_camera.json", is_invisible="glasses_serial_number" in info),
         gaze_in(folder / "gaze.csv", reading),
         fixations_beside(folder / "fixations.csv", reading),

@@ -14,12 +14,11 @@ from gazeseg.recordings.glasses.recording import (
     events_in,
     fixations_beside,
     gaze_in,
-    table_in,
+    listed_in,
     video_called,
     videos_in,
 )
 from gazeseg.recordings.reading import Reading
-from gazeseg.recordings.rows import Column
 
 TITLE = "Pupil Player"
 
@@ -34,7 +33,7 @@ def read(reading: Reading) -> Recording:
     native = above.parent if above.name == "exports" else folder
     # The recording's own video has nothing drawn into it.
     has_original = native != folder and pupil_capture.recognises(native) and bool(videos_in(native))
-    parts = parts_in(native) if has_original else [Part(video_called(folder, "world"), 1000 * _seconds(folder))]
+    parts = parts_in(native) if has_original else [_exported(folder)]
     recording = Recording(
         parts,
         lens_in(native),
@@ -47,9 +46,9 @@ def read(reading: Reading) -> Recording:
     return counted_from(zero_of(native, parts[0]), recording)
 
 
-def _seconds(folder: Path) -> Column:
+def _exported(folder: Path) -> Part:
+    video = video_called(folder, "world")
     if (path := folder / "world_timestamps.npy").exists():
         with blaming(path):
-            return np.load(path)
-    table = table_in(folder / "world_timestamps.csv", "timestampsseconds")
-    return table.read({"t": table.find("timestampsseconds")}, {})["t"].to_numpy()
+            return Part(video, 1000 * np.load(path))
+    return listed_in(folder / "world_timestamps.csv", "timestampsseconds", 1000, video)

@@ -32,6 +32,11 @@ class Part(NamedTuple):
     times_ms: Column | None = None  # of each frame, where the tracker lists them
     offset_ms: float = 0  # otherwise, what is added to the file's own times
     numbered: Rows | None = None  # or else a table's `t_ms` and `frame` for each sample
+    has_gaps: bool = False  # its list of times has rows with none, which may have been frames
+
+    @property
+    def first_ms(self) -> float:
+        return float(self.times_ms[0]) if self.times_ms is not None and len(self.times_ms) else 0
 
 
 @dataclass
@@ -116,11 +121,19 @@ def table_in(path: Path, *columns: str) -> Table:
     raise InvalidRecording(f"{path.name} does not have the columns that its tracker writes")
 
 
+def listed_in(path: Path, column: str, ms_per_unit: float, video: Path) -> Part:
+    """The video, with its frames' times from a table."""
+    table = table_in(path, column)
+    rows = table.read({"t": table.find(column)}, {}).drop_nulls().drop_nans()
+    has_gaps = len(rows) > 0 and rows["line"][-1] - table.skipped > len(rows)
+    return Part(video, rows["t"].to_numpy() * ms_per_unit, has_gaps=has_gaps)
+
+
 def events_in(path: Path, time: str, name: str, ms_per_unit: float) -> list[Message]:
     if not path.is_file() or not (table := table_in(path, time, name)).first_rows:
         return []
     rows = table.read({"t": table.find(time)}, {"name": table.find(name)}, as_typed=True).drop_nulls()
-    return [Message(t * ms_per_unit, text) for t, text in rows.select("t", "name").rows()]
+    return [Message(t * ms_per_unit, " ".join(text.split())) for t, text in rows.select("t", "name").rows()]
 
 
 def samples_of(rows: Sequence[tuple[float, float, float]]) -> Rows:
