@@ -80,7 +80,9 @@ class Pair:
         ious = [there.iou(mask) if is_one(there, mask) else 0 for mask in masks]
         has_several = np.count_nonzero(ious) > 1
         return [
-            0 if 0 < iou < _PLAINLY_ONE and (has_several or any(is_one(each, mask) for each in beside)) else iou
+            0
+            if 0 < iou < _PLAINLY_ONE and (has_several or any(2 * (each & mask).area > each.area for each in beside))
+            else iou
             for iou, mask in zip(ious, masks, strict=True)
         ]
 

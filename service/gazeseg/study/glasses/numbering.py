@@ -24,9 +24,12 @@ def _replace_trials(coding: Coding, trials: Sequence[CodedTrial]) -> set[int]:
     for key in dict.fromkeys(trial.key for trial in trials):
         looks = [look for trial in trials if trial.key == key for look in trial.fixations]
         aside = {look.id: look for look in coding.set_aside.pop(key, [])}
+        # A trial's onset or end may have cut it. Otherwise a number must never come to mean another fixation.
+        by_start = {round(each.start_ms, 2): number for number, each in aside.items()}
+        by_end = {round(each.end_ms, 2): number for number, each in aside.items()}
         for look, earlier in list(_with_earlier(looks, aside.values())):
-            is_same = earlier is not None and earlier.id in aside and _shares_an_end(look, earlier)
-            look.id = aside.pop(earlier.id).id if earlier and is_same else next(ids)
+            same = aside.pop(by_start.get(round(look.start_ms, 2)) or by_end.get(round(look.end_ms, 2), 0), None)
+            look.id = same.id if same else next(ids)
             if earlier and (earlier.aoi or earlier.edited):
                 look.aoi, look.edited, look.certainty = earlier.aoi, earlier.edited, earlier.certainty
                 if not look.outline and look.frame == earlier.frame:
@@ -72,8 +75,3 @@ def _with_earlier(looks: Sequence[Look], earlier: Iterable[Look]) -> Iterator[tu
         is_near = shared >= np.minimum(ends - starts, look.duration_ms) / 2
         likeness = is_near * (shared + 1) / (np.maximum(ends, look.end_ms) - np.minimum(starts, look.start_ms) + 1)
         yield look, earlier[likeness.argmax()] if is_near.any() else None
-
-
-def _shares_an_end(one: Look, other: Look) -> bool:
-    """As when a trial's onset or end has cut it. A number must never come to mean another fixation."""
-    return min(abs(one.start_ms - other.start_ms), abs(one.end_ms - other.end_ms)) < 0.01
