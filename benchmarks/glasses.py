@@ -37,7 +37,7 @@ _COSTS = [
     ("With all outputs", 5, []),
     ("`--no-figures`", 5, ["--no-figures"]),
     ("`--no-figures --detect`", 1, ["--no-figures", "--detect"]),
-    ("`--no-figures`", 30, ["--no-figures"]),
+    ("`--no-figures`", 20, ["--no-figures"]),
 ]
 
 

@@ -28,7 +28,6 @@ _LEAST_ZOOM, _MOST_ZOOM, _MARGIN = 0.6, 2.5, 0.06
 class Placement(NamedTuple):
     view: int  # the key frame's number, from 0
     located: Located
-    is_new: bool = False
 
 
 class Atlas:
@@ -64,7 +63,7 @@ class Atlas:
         self._shelf.put(f"still {view}", fields, jpeg=jpeg, **still.corners._asdict())
         self._shelf.list_under(_words(still), view)
         self._use(view)
-        return Placement(view, Located(point, Warp(still.camera, still.camera, np.eye(3)), 1, 1), is_new=True)
+        return Placement(view, Located(point, Warp(still.camera, still.camera, np.eye(3)), 1, 1))
 
     def forget(self, view: int) -> None:
         self._shelf.unlist(_words(self.still(view)), view)

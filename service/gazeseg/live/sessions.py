@@ -17,7 +17,7 @@ from typing import cast
 from pydantic_core import from_json, to_json
 
 from gazeseg.engine import Engine
-from gazeseg.errors import GazesegError, InvalidRequest, Overloaded, SessionNotFound, Unavailable
+from gazeseg.errors import GazesegError, InvalidRequest, Overloaded, SessionNotFound, TooMany, Unavailable
 from gazeseg.images import ImageInfo
 from gazeseg.jobs.cache import BudgetCache
 from gazeseg.jobs.local import LocalStore
@@ -39,6 +39,7 @@ from gazeseg.settings import Settings
 # Working copies hold gaze, so they go soon after their last use.
 _COPY_TTL_S = 20
 _SIGHT_TTL_S = 120
+_MOST_CAMERAS = 32  # since each holds frames in memory
 _SHORTEST_TURN_S = 1
 _LONGEST_WAIT_TO_END_S = 2
 
@@ -75,6 +76,8 @@ class Sessions:
     def create(self, options: SessionOptions) -> str:
         options.model = self._catalogue.find(options.model).name
         session_id = options.id or secrets.token_hex(16)
+        if options.camera and len(self._sights.keys()) >= _MOST_CAMERAS:
+            raise TooMany(f"camera: {_MOST_CAMERAS} sessions with one are open on this server: end some")
         state = first_state(options, self._engine, self._catalogue, partial(self._find_image, session_id))
         session = self._session(session_id, state)
         session.start()
@@ -98,6 +101,7 @@ class Sessions:
             return change, (outcomes, Forecast(session))
 
         copy = self._copy(session_id)
+        self._sights.get(session_id)  # which counts as a use, so that it lasts as long as the copy that holds it
         with copy.lock:
             return self._commit(session_id, copy, apply)
 

@@ -64,7 +64,7 @@ class Finder:
         self._atlas = Atlas(self.shelf)
 
     def place(self, still: Still, point: Points) -> Placed:
-        view, located, _ = self._atlas.place(still, point)
+        view, located = self._atlas.place(still, point)
         x, y = located.point.tolist()
         return Placed(view, x, y, located.likeness, located.warp.homography.tolist())
 
