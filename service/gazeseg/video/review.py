@@ -46,12 +46,14 @@ def review_video(
 class ReviewVideo:
     """An MP4 in memory. Give it pictures of its `size`, which is the original's times its `scale`."""
 
-    def __init__(self, original: Size, longest_side: int, preset: str = "superfast") -> None:
+    def __init__(self, original: Size, longest_side: int, is_rough: bool = False) -> None:
+        """A rough one is quicker to make and smaller, for hours of video."""
+        options = {"preset": "ultrafast", "crf": "31"} if is_rough else {"preset": "superfast", "crf": "24"}
         self.scale = min(longest_side / max(original), 1)
         width, height = (max(round(side * self.scale / 2), 1) * 2 for side in original)
         self.size, self._file, self._latest_ms = (width, height), io.BytesIO(), -1
         self._container = av.open(self._file, "w", "mp4")
-        self._stream = self._container.add_stream("libx264", options={"preset": preset, "crf": "24"}, time_base=_TICK)
+        self._stream = self._container.add_stream("libx264", options=options, time_base=_TICK)
         self._stream.cctx.width, self._stream.cctx.height = self.size
         self._converter = VideoReformatter()
 

@@ -40,7 +40,7 @@ def review_files(world: World, footage: Footage, blur: Blur | None, progress: Pr
             by_frame[look.frame].append(look)
     stride = max(round(_STEP_MS / footage.frame_ms), 1)
     regular = (number for trial in trials for number in footage.frames_within(trial.onset_ms, trial.end_ms)[::stride])
-    with ReviewVideo(footage.size, _LONGEST_SIDE, "ultrafast") as review:
+    with ReviewVideo(footage.size, _LONGEST_SIDE, is_rough=True) as review:
         for frame in footage.frames(sorted({*regular, *by_frame}) or [0]):
             picture, t_ms = Image.fromarray(frame.rgb(review.size)), footage.times_ms[frame.number]
             picture, gaze = blur(picture) if blur else picture, footage.gaze_at(t_ms)
