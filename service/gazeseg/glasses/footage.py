@@ -53,7 +53,7 @@ class Footage:
             coordinates = coordinates.model_copy(update={"screen": recording.lens.own_size(size)})
 
         camera, first_frames = Camera.of(recording.lens, size, pixels_per_degree), np.cumsum([0, *map(len, times)])
-        gaze = recording.fixations if recording.samples is None else recording.samples
+        gaze = recording.gaze
         assert gaze is not None
         _check_clocks(gaze, times_ms)
         content = b"".join(each.round(1).tobytes() for each in (starts_of(gaze), np.nan_to_num(1000 * gaze["x"])))

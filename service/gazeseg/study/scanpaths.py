@@ -141,7 +141,7 @@ def scanpath_of(
         fixations = _detect(np.column_stack([trial.samples["t_ms"], points]), detector)
         in_window = np.ones(len(fixations), bool)
     elif trial.fixations is not None:
-        if options.detect and not trial.interval_ms:
+        if options.detect:
             notes.append(f"{trial.file} has no samples, so its own fixations are used")
         points, in_window = placement.on_image(trial.fixations)
         fixations = with_columns(trial.fixations, x=points[:, 0], y=points[:, 1])

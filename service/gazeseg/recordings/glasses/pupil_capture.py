@@ -19,11 +19,10 @@ from gazeseg.recordings.glasses.recording import (
     blaming,
     counted_from,
     json_in,
-    samples_of,
     video_called,
 )
 from gazeseg.recordings.reading import Reading
-from gazeseg.recordings.rows import Rows, fixation_rows
+from gazeseg.recordings.rows import Rows, fixation_rows, sample_rows
 from gazeseg.recordings.timeline import Message
 
 TITLE = "Pupil Core, native"
@@ -96,7 +95,7 @@ def _gaze_in(path: Path) -> Rows:
             (1000 * each["timestamp"], *(each["norm_pos"] if _is_good(each) else (math.nan, math.nan)))
             for each in _data_in(path)
         ]
-        return np.sort(samples_of(rows), order="t_ms")
+        return np.sort(sample_rows(rows), order="t_ms")
 
 
 def _is_good(gaze: dict[str, Any]) -> bool:

@@ -129,7 +129,7 @@ def _participant(recording: Recording, reading: Reading) -> str | None:
 
 def _showings(recording: Recording, reading: Reading) -> Iterator[Showing]:
     """All of it is one trial, unless the user names the events that mark them."""
-    gaze = recording.fixations if recording.samples is None else recording.samples
+    gaze = recording.gaze
     if gaze is None or not len(gaze):
         raise InvalidRecording("it holds no gaze")
     options, events = reading.options, recording.events

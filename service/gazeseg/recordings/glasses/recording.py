@@ -1,7 +1,7 @@
 """What a reader of head-worn recordings gives, and the steps that the readers share."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -53,6 +53,11 @@ class Recording:
     participant: str | None = None  # as the user's own table has it
     showings: list[Showing] = field(default_factory=list)  # where that table has trials
     may_have_marker: bool = False  # of the gaze, drawn into its video
+
+    @property
+    def gaze(self) -> Rows | None:
+        """Its samples, or its fixations if it has only those."""
+        return self.fixations if self.samples is None else self.samples
 
 
 @contextmanager
@@ -134,11 +139,6 @@ def events_in(path: Path, time: str, name: str, ms_per_unit: float) -> list[Mess
         return []
     rows = table.read({"t": table.find(time)}, {"name": table.find(name)}, as_typed=True).drop_nulls()
     return [Message(t * ms_per_unit, " ".join(text.split())) for t, text in rows.select("t", "name").rows()]
-
-
-def samples_of(rows: Sequence[tuple[float, float, float]]) -> Rows:
-    t_ms, x, y = np.array(rows, float).reshape(-1, 3).T
-    return rows_of(t_ms=t_ms, x=x, y=y)
 
 
 def counted_from(zero_ms: float, recording: Recording) -> Recording:

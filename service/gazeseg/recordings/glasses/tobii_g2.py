@@ -13,11 +13,11 @@ from gazeseg.recordings.glasses.recording import (
     blaming,
     counted_from,
     json_in,
-    samples_of,
     video_called,
 )
 from gazeseg.recordings.glasses.tobii_lines import lines_in
 from gazeseg.recordings.reading import Reading
+from gazeseg.recordings.rows import sample_rows
 from gazeseg.recordings.timeline import Message
 
 TITLE = "Tobii Glasses 2"
@@ -47,7 +47,7 @@ def read(reading: Reading) -> Recording:
         if not offsets_ms:
             raise InvalidRecording(f"segment {segment.name} has no line that ties its gaze to its video")
         parts.append(Part(video_called(segment, "fullstream"), offset_ms=statistics.median(offsets_ms)))
-    recording = Recording(parts, lens.TOBII_GLASSES_2, samples_of(rows), None, Frame(units="normalized"), events)
+    recording = Recording(parts, lens.TOBII_GLASSES_2, sample_rows(rows), None, Frame(units="normalized"), events)
     with blaming(path := folder / "participant.json"):
         recording.wearer = json_in(path)["pa_info"].get("Name") if path.exists() else None
     return counted_from(parts[0].offset_ms, recording)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from gazeseg.gaze import lens
 from gazeseg.gaze.frames import Frame
-from gazeseg.recordings.glasses.recording import Part, Recording, blaming, json_in, samples_of, video_called
+from gazeseg.recordings.glasses.recording import Part, Recording, blaming, json_in, video_called
 from gazeseg.recordings.glasses.tobii_lines import lines_in
 from gazeseg.recordings.reading import Reading
+from gazeseg.recordings.rows import sample_rows
 from gazeseg.recordings.timeline import Message
 
 TITLE = "Tobii Glasses 3"
@@ -24,7 +25,7 @@ def read(reading: Reading) -> Recording:
     with blaming(path := folder / "gazedata.gz"):
         lost = math.nan, math.nan
         rows = [(1000 * each["timestamp"], *each["data"].get("gaze2d", lost)) for each in lines_in(path, b'"gaze"')]
-        recording = Recording([part], _lens(folder), samples_of(rows), coordinates=Frame(units="normalized"))
+        recording = Recording([part], _lens(folder), sample_rows(rows), coordinates=Frame(units="normalized"))
     with blaming(path := folder / "eventdata.gz"):
         recording.events = list(_events(path)) if path.exists() else []
     with blaming(path := folder / "meta/participant"):
